@@ -1,0 +1,1 @@
+"""From a task's data to the float32 arrays that every backend gets: read, split, encode."""

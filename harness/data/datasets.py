@@ -1,0 +1,98 @@
+"""The built-in data sets. docs/tasks.md credits them."""
+
+import io
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from harness.data.downloads import Source, fetch
+from harness.data.examples import Examples
+from harness.errors import InputError, suggest
+
+_GITHUB = "https://raw.githubusercontent.com"
+
+MOBILE_PRICE = Source(
+    "mobile_price.csv",
+    "f9e8cd3154b8684a1be0ff401b1fba7750710af6bd076a399c6ce7ceb979c624",
+    (
+        f"{_GITHUB}/krishnaik06/Feature-Selection-techniques/7d2a0c0fe91fbbcefe83d4232cc613e059899b5d/train.csv",
+        f"{_GITHUB}/amineHY/Kaggle-Mobile-Price-Classification/6e118735240b0befe1cf9319b8189524058eee25/input/train.csv",
+    ),
+)
+CHURN = Source(
+    "Churn_Modelling.csv",
+    "ee2a5c9d8daf3aed0d91c4d883a84ebb77d271447bebc0f0c80aafb0f288ceab",
+    (
+        f"{_GITHUB}/selva86/datasets/c943fa8851270387c44d26efb0f9c0aac1559e11/Churn_Modelling.csv",
+        f"{_GITHUB}/sharmaroshan/Churn-Modelling-Dataset/143fb57740dbde8bb764cd6b7287881079ddf6ee/Churn_Modelling.csv",
+    ),
+)
+FASHION_MNIST = [
+    Source(
+        f"fashion-mnist/{name}-ubyte.gz",
+        sha256,
+        (
+            f"https://storage.googleapis.com/tensorflow/tf-keras-datasets/{name}-ubyte.gz",
+            f"{_GITHUB}/zalandoresearch/fashion-mnist/b2617bb6d3ffa2e429640350f613e3291e10b141/data/fashion/{name}-ubyte.gz",
+        ),
+        Path(f"/usr/share/datasets/fashion-mnist/{name}-ubyte.gz"),  # Debian's dataset-fashion-mnist
+    )
+    for name, sha256 in {
+        "train-images-idx3": "c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83aa44d888",
+        "t10k-images-idx3": "5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b",
+        "train-labels-idx1": "bad3541b69d912435c50bb6ba87bec294ff4f6a2e1246121d8633921760443d9",
+        "t10k-labels-idx1": "0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34",
+    }.items()
+]
+SOURCES = {"mobile_price": [MOBILE_PRICE], "churn": [CHURN], "fashion_mnist": FASHION_MNIST}
+GARMENTS = ("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot")
+
+
+def load_dataset(name: str, *, offline: bool) -> pd.DataFrame | Examples:
+    if name not in _LOADERS:
+        raise InputError(f"data.dataset is {name!r}, which is not built in. {suggest(name, _LOADERS)}")
+    return _LOADERS[name](offline)
+
+
+def _table(source: Source, offline: bool) -> pd.DataFrame:
+    return pd.read_csv(io.BytesIO(fetch(source, offline=offline)))
+
+
+def _fashion_mnist(offline: bool) -> Examples:
+    files = [fetch(source, offline=offline) for source in FASHION_MNIST]
+    images = np.concatenate([np.frombuffer(file, np.uint8, offset=16) for file in files[:2]])
+    labels = np.concatenate([np.frombuffer(file, np.uint8, offset=8) for file in files[2:]])
+    return Examples(images.reshape(-1, 28, 28, 1), labels, test_rows=10_000, class_names=GARMENTS)
+
+
+def _iris(offline: bool) -> pd.DataFrame:
+    from sklearn.datasets import load_iris
+
+    iris = load_iris(as_frame=True)
+    return iris.data.assign(species=iris.target_names[iris.target])
+
+
+def _digits(offline: bool) -> Examples:
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    return Examples(digits.images[..., None], digits.target)
+
+
+def _diabetes(offline: bool) -> pd.DataFrame:
+    from sklearn.datasets import load_diabetes
+
+    return load_diabetes(as_frame=True, scaled=False).frame.rename(columns={"target": "progression"})
+
+
+_LOADERS: dict[str, Callable[[bool], pd.DataFrame | Examples]] = {
+    "iris": _iris,
+    "mobile_price": partial(_table, MOBILE_PRICE),
+    "churn": partial(_table, CHURN),
+    "fashion_mnist": _fashion_mnist,
+    "digits": _digits,
+    "diabetes": _diabetes,
+}

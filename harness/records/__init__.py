@@ -1,0 +1,1 @@
+"""What a measurement leaves behind, and how it is stored."""

@@ -1,0 +1,68 @@
+"""A results folder: a JSON file for each record, written whole or not at all."""
+
+import contextlib
+import json
+import os
+import secrets
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from harness.errors import InputError
+from harness.records.record import SCHEMA, Record
+from harness.records.results import Results
+
+
+def write_whole(file: Path, content: str | bytes) -> None:
+    partial = file.with_name(f".{secrets.token_hex(4)}.partial")
+    try:
+        with partial.open("wb") as stream:
+            stream.write(content.encode() if isinstance(content, str) else content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(file)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(file)) from None
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def save_record(record: Record, file: Path) -> None:
+    write_whole(file, record.model_dump_json(by_alias=True) + "\n")
+
+
+def load(results: str | Path) -> Results:
+    """Read a results folder with those below it, a record, or what `--json` printed. Damaged records go to `problems`."""
+    path = Path(results)
+    if not path.exists():
+        raise InputError(f"{results} does not exist. Give a folder that `run` or `matrix` wrote.")
+    loaded = Results(folder=path if path.is_dir() else path.parent)
+    for file in sorted(path.rglob("*.json")) if path.is_dir() else [path]:
+        try:
+            loaded += read_records(file)
+        except InputError as error:
+            loaded.problems.append(str(error))
+    if not loaded:
+        raise InputError(" ".join(loaded.problems[:3]) or f"{results} holds no records. Give a folder that `matrix` wrote.")
+    loaded.sort(key=lambda record: record.started)
+    return loaded
+
+
+def read_records(file: Path) -> list[Record]:
+    try:
+        content = json.loads(file.read_bytes())
+        items = content if isinstance(content, list) else [content]
+        for item in items:
+            if not isinstance(item, dict) or "schema" not in item:
+                raise InputError(f"{file} is not a record.")
+            if isinstance(item["schema"], int) and item["schema"] > SCHEMA:
+                raise InputError(f"{file} has record schema {item['schema']}, and this harness reads up to {SCHEMA}. Upgrade it.")
+        return [Record.model_validate(item) for item in items]
+    except InputError:
+        raise
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{file} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg'].lower()}.") from None
+    except (ValueError, OSError, RecursionError) as error:
+        raise InputError(f"{file} is damaged: {error}.") from None

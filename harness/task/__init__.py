@@ -1,0 +1,1 @@
+"""A task file, checked, and the model that it describes."""

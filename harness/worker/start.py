@@ -1,0 +1,23 @@
+"""The script that starts a worker, under any environment's Python."""
+
+import importlib.util
+import json
+import os
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    settings = json.loads(sys.argv[1])
+    if settings["cores"] and hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, settings["cores"])  # before any library counts its cores
+
+    # Load the package alone. With its parent on the path, the harness's own NumPy would hide this environment's.
+    folder = Path(__file__).resolve().parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != folder]
+    spec = importlib.util.spec_from_file_location("harness", folder.parent / "__init__.py")
+    assert spec is not None
+    sys.modules["harness"] = importlib.util.module_from_spec(spec)
+
+    from harness.worker.server import serve
+
+    serve(Path(settings["code"]), fork=settings["fork"], packages=settings["packages"])
