@@ -31,19 +31,19 @@ PIP_TO_UV = {
 }
 
 
-def ready_python(plugin: Plugin, device: str = "cpu") -> Path | None:
-    if _suits_this_python(plugin) and all(map(_is_installed, plugin.requirements(device))):
+def ready_python(plugin: Plugin) -> Path | None:
+    if _suits_this_python(plugin) and all(map(_is_installed, plugin.requirements())):
         return Path(sys.executable)
-    folder = _folder(plugin, device)
+    folder = _folder(plugin)
     return _python_in(folder) if (folder / READY).exists() and _python_in(folder).exists() else None
 
 
-def ensure_python(plugin: Plugin, device: str, *, offline: bool) -> Path:
-    if python := ready_python(plugin, device):
+def ensure_python(plugin: Plugin, *, offline: bool) -> Path:
+    if python := ready_python(plugin):
         return python
     if offline:
-        raise Unavailable(f"not installed, and --offline forbids installing {packages_text(plugin, device)}. Run once without it.")
-    folder = _folder(plugin, device)
+        raise Unavailable(f"not installed, and --offline forbids installing {packages_text(plugin)}. Run once without it.")
+    folder = _folder(plugin)
     folder.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(f"{folder}.lock")
     try:
@@ -52,25 +52,25 @@ def ensure_python(plugin: Plugin, device: str, *, offline: bool) -> Path:
         print(f"Waiting for another harness to build the environment for {plugin.name}", file=sys.stderr)
         lock.acquire()
     try:
-        if not ready_python(plugin, device):
-            _build(plugin, device, folder)
+        if not ready_python(plugin):
+            _build(plugin, folder)
     finally:
         lock.release()
     return _python_in(folder)
 
 
-def packages_text(plugin: Plugin, device: str = "cpu") -> str:
-    return ", ".join(_packages(plugin, device))
+def packages_text(plugin: Plugin) -> str:
+    return ", ".join(_packages(plugin))
 
 
-def _packages(plugin: Plugin, device: str) -> list[str]:
-    wanted = [*plugin.requirements(device), *map(Requirement, [] if plugin.version else plugin.manifest.pins)]
+def _packages(plugin: Plugin) -> list[str]:
+    wanted = [*plugin.requirements(), *map(Requirement, [] if plugin.version else plugin.manifest.pins)]
     lines = [str(requirement).split(";")[0] for requirement in wanted]
     return lines if any(requirement.name == "numpy" for requirement in wanted) else [*lines, "numpy"]
 
 
-def _build(plugin: Plugin, device: str, folder: Path) -> None:
-    print(f"Building the environment for {plugin.name}, once: {packages_text(plugin, device)}", file=sys.stderr)
+def _build(plugin: Plugin, folder: Path) -> None:
+    print(f"Building the environment for {plugin.name}, once: {packages_text(plugin)}", file=sys.stderr)
     shutil.rmtree(folder, ignore_errors=True)
     wanted = plugin.manifest.python
     if failure := _uv("venv", "--python", sys.executable if _suits_this_python(plugin) else wanted, str(folder)):
@@ -81,7 +81,7 @@ def _build(plugin: Plugin, device: str, folder: Path) -> None:
     constraints = folder / "build-constraints.txt"
     constraints.write_text("\n".join(plugin.manifest.build_constraints))
     options = ["--python", str(_python_in(folder)), "--compile-bytecode", "--build-constraints", constraints.name]
-    if failure := _uv("pip", "install", *options, *_packages(plugin, device), folder=folder):
+    if failure := _uv("pip", "install", *options, *_packages(plugin), folder=folder):
         shutil.rmtree(folder, ignore_errors=True)
         if plugin.version and "No solution found" in failure:
             raise InputError(f"{plugin.name} cannot be installed. Check that this version exists. uv says: {failure}")
@@ -129,10 +129,10 @@ def _is_installed(requirement: Requirement) -> bool:
     return False
 
 
-def _folder(plugin: Plugin, device: str) -> Path:
+def _folder(plugin: Plugin) -> Path:
     python = sys.version_info[:2] if _suits_this_python(plugin) else plugin.manifest.python
-    recipe = repr((_packages(plugin, device), plugin.manifest.build_constraints, python, platform.machine()))
-    framework = Requirement(_packages(plugin, device)[0]).name
+    recipe = repr((_packages(plugin), plugin.manifest.build_constraints, python, platform.machine()))
+    framework = Requirement(_packages(plugin)[0]).name
     return folders.cache("environments") / f"{framework}-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
 
 

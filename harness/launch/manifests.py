@@ -29,7 +29,7 @@ class Manifest(BaseModel, extra="forbid", frozen=True):
     build_constraints: list[str] = []
     python: str = ">=3.10"
     environment: dict[str, str] = {}
-    devices: dict[Literal["cpu", "cuda"], list[str]] = {"cpu": []}
+    devices: list[Literal["cpu", "cuda"]] = ["cpu"]
     fork: bool = False
     in_matrix: Literal["always", "installed", "named"] = "named"
 
@@ -56,8 +56,8 @@ class Plugin:
     def is_built_in(self) -> bool:
         return self.code.is_relative_to(folders.BACKENDS)
 
-    def requirements(self, device: str = "cpu") -> list[Requirement]:
-        lines = [*self.manifest.requirements, *self.manifest.devices.get(device, [])]  # type: ignore[call-overload]
+    def requirements(self) -> list[Requirement]:
+        lines = list(self.manifest.requirements)
         if self.version:
             lines[0] = f"{Requirement(lines[0]).name}=={self.version}"
             for versions, extras in self.manifest.versions.items():

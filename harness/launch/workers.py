@@ -47,7 +47,7 @@ class Worker:
         if self._running and self._process.poll() is None:
             return
         self.stop()
-        packages = list(dict.fromkeys(item.name for item in self.plugin.requirements(self._device)))
+        packages = list(dict.fromkeys(item.name for item in self.plugin.requirements()))
         settings = {"code": str(self.plugin.code), "cores": self._cores, "fork": self._fork, "packages": packages}
         command = [str(self._python), str(folders.PACKAGE / "worker" / "start.py"), json.dumps(settings)]
         started, self._running = time.perf_counter(), contextlib.ExitStack()

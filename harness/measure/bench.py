@@ -85,7 +85,7 @@ class Bench:
             raise Unsupported(f"{plugin.name} does not run on {device}")
         if plugin.name not in self._pythons:
             try:
-                self._pythons[plugin.name] = ensure_python(plugin, device, offline=self._options.offline)
+                self._pythons[plugin.name] = ensure_python(plugin, offline=self._options.offline)
             except Unavailable as missing:
                 self._pythons[plugin.name] = missing
         if isinstance(python := self._pythons[plugin.name], Unavailable):

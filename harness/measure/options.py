@@ -29,7 +29,7 @@ class Options(BaseModel, extra="forbid", frozen=True):
     mode: Annotated[Several[Literal["stock", "tuned"]], Field(min_length=1)] = ["tuned"]
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     repeats: Annotated[int, Field(ge=1)] = 1
-    epochs: Annotated[int, Field(ge=0)] | None = None
+    epochs: Annotated[int, Field(ge=0, le=10**6)] | None = None
     set: dict[str, Annotated[list[Any], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]] = {}
     quick: bool = False
     tune_for: Literal["total", "step"] = "total"

@@ -15,8 +15,7 @@ from harness.launch.environments import ready_python
 from harness.launch.manifests import Plugin, built_in_backends, find_backend
 from harness.launch.processes import usable_cores
 from harness.measure.options import Options
-from harness.measure.workloads import Workload, checked_workload, task_workloads
-from harness.proof.probes import probes
+from harness.measure.workloads import Workload, probe_workloads, task_workloads
 
 MAX_CELLS = 100_000
 
@@ -65,7 +64,7 @@ def make_plan(options: Options, workloads: list[Workload] | None = None) -> Plan
     if workloads is None and (options.task or options.timed):
         workloads = task_workloads(options)
     elif workloads is None:
-        workloads = [checked_workload(task, examples, options, {}) for task, examples in probes()]
+        workloads = probe_workloads(options)
     names = Counter((workload.task.name, repr(workload.settings)) for workload in workloads)
     if twice := [name for (name, _), count in names.items() if count > 1]:
         raise InputError(f"two tasks are named {twice[0]!r}, and their rows could not be told apart. Rename one.")

@@ -12,6 +12,7 @@ from harness.data.loading import load_examples
 from harness.data.preparation import Prepared, prepare
 from harness.errors import InputError, Unavailable
 from harness.measure.options import Options
+from harness.proof.probes import probes
 from harness.task.files import TaskFile, built_in_tasks, load_task
 from harness.task.schema import Task
 from harness.worker import walk
@@ -35,21 +36,27 @@ class Workload:
 
 def task_workloads(options: Options) -> list[Workload]:
     """Each task with each combination of settings. All the files are checked before any data is read."""
-    fixed = {} if options.epochs is None else {"train.epochs": options.epochs}
     sweeps = [dict(zip(options.set, values, strict=True)) for values in itertools.product(*options.set.values())]
-    files = [(load_task(name, {**fixed, **sweep}), sweep) for name in options.task or built_in_tasks() for sweep in sweeps]
+    files = [(load_task(name, sweep), sweep) for name in options.task or built_in_tasks() for sweep in sweeps]
     read: dict[str, Examples | Unavailable] = {}
     return [_workload(file, sweep, options, read) for file, sweep in files]
+
+
+def probe_workloads(options: Options) -> list[Workload]:
+    if options.set:
+        raise InputError("--set changes a task, so it needs --task.")
+    return [checked_workload(task, examples, options, {}) for task, examples in probes()]
 
 
 def checked_workload(task: Task, examples: Examples, options: Options, settings: dict[str, Any]) -> Workload:
     prepared = prepare(task, examples, options.seed, quick=options.quick)
     rows, train = len(prepared.x_train), task.train
     steps = math.ceil(rows / train.batch_size)
-    if options.quick and options.epochs is None and "train.epochs" not in settings:
-        train = train.model_copy(update={"epochs": min(train.epochs, max(QUICK_MIN_EPOCHS, QUICK_STEPS // steps))})
+    if "train.epochs" not in settings:
+        budget = min(train.epochs, max(QUICK_MIN_EPOCHS, QUICK_STEPS // steps)) if options.quick else train.epochs
+        train = train.model_copy(update={"epochs": budget if options.epochs is None else options.epochs})
     flops = 3 * rows * sum(layer.flops for layer in walk(prepared.layers))
-    cost = 1 + train.epochs * (steps * 1e-4 + flops / 4e10)
+    cost = 1 + options.timed * train.epochs * (steps * 1e-4 + flops / 4e10)
     return Workload(task.model_copy(update={"train": train}), examples, settings, cost=cost)
 
 

@@ -29,7 +29,8 @@ def _probe(name: str, shape: tuple[int, ...], layers: list[Table], loss: str, si
         "binary_cross_entropy": random.randint(2, size=(rows, outputs)),
         "mse": size * random.standard_normal((rows, outputs)),
     }[loss]
-    train = {"loss": loss, "optimizer": {"type": "sgd", "learning_rate": 0.05, **optimizer}, "batch_size": BATCH, "epochs": 2}
+    # No probe is timed. So many epochs only make a tuned backend choose what it would for a long run.
+    train = {"loss": loss, "optimizer": {"type": "sgd", "learning_rate": 0.05, **optimizer}, "batch_size": BATCH, "epochs": 10**6}
     task = Task.model_validate({"name": f"probe_{name}", "data": {}, "model": {"layers": layers}, "train": train})
     return task, Examples(x.astype(np.float32), y, TEST_ROWS)
 

@@ -1,0 +1,22 @@
+"""The task's optimizer, in optax."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import optax
+
+from harness.worker import Optimizer
+
+
+def build_optimizer(spec: Optimizer) -> optax.GradientTransformation:
+    if spec.type == "sgd":
+        return optax.sgd(spec.learning_rate, spec.momentum or None, spec.nesterov)
+
+    def update(gradients: Any, state: Any, parameters: Any = None) -> Any:
+        # optax adds epsilon after the bias correction. Scaling it by that correction puts it before.
+        epsilon = spec.epsilon / jnp.sqrt(1 - spec.beta2 ** (state.count + 1))
+        return optax.scale_by_adam(spec.beta1, spec.beta2, epsilon).update(gradients, state)
+
+    adam = optax.GradientTransformation(optax.scale_by_adam().init, update)
+    decay = [optax.add_decayed_weights(spec.weight_decay)] if spec.weight_decay else []
+    return optax.chain(adam, *decay, optax.scale(-spec.learning_rate))

@@ -1,0 +1,78 @@
+"""Keras, on the engine that KERAS_BACKEND names."""
+
+from typing import Any
+
+import keras
+import numpy as np
+
+from harness.worker import Array, Backend, Epochs, Setup, Weights
+from harness.worker.allocator import keep_freed_memory
+from harness.worker.folding import count_folds
+
+from .fitting import FitLoop
+from .model import LOSSES, build_model, build_optimizer
+
+ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
+if ON_TENSORFLOW:
+    import tensorflow as tf
+
+    from .graph_loop import GraphLoop, xla_pays
+
+
+class Keras(Backend):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        if setup.device == "cuda":  # only the TensorFlow engine's manifest offers it
+            if not tf.config.list_physical_devices("GPU"):
+                raise RuntimeError("this build of TensorFlow sees no GPU: install tensorflow[and-cuda]")
+            tf.config.experimental.enable_tensor_float_32_execution(False)
+        # The user's keras.json may choose others.
+        keras.config.set_dtype_policy("float32")
+        keras.config.set_floatx("float32")
+        keras.config.set_image_data_format("channels_last")
+        keras.utils.set_random_seed(setup.seed)
+
+        tuned = setup.mode == "tuned"
+        in_graph = tuned and ON_TENSORFLOW
+        # Folding needs a compiler to fuse its copies.
+        compiled = xla_pays(setup) if in_graph else keras.backend.backend() == "jax"
+        fold = tuned and compiled and setup.device == "cpu" and count_folds(setup.layers) > 0
+        self.model, self.variables = build_model(setup, fold=fold)
+        metrics = [] if tuned or setup.loss == "mse" else ["accuracy"]
+        self.model.compile(build_optimizer(setup.optimizer), LOSSES[setup.loss](), metrics=metrics)
+        self.loop = GraphLoop(setup, self.model) if in_graph else FitLoop(setup, self.model)
+        if tuned:
+            self.techniques = keep_freed_memory() + self.loop.techniques + ["folded-pooling"] * fold
+
+    def load(self, weights: Weights) -> None:
+        for key, variable in self.variables.items():
+            variable.assign(weights[key])
+
+    def train(self, epochs: Epochs) -> None:
+        optimizer = self.model.optimizer
+        if optimizer.built:
+            for variable in optimizer.variables:
+                if variable.name != "learning_rate":
+                    variable.assign(np.zeros(variable.shape, variable.dtype))
+        else:
+            optimizer.build(self.model.trainable_variables)
+        self.loop.train(epochs)
+
+    def outputs(self, x: Array) -> Array:
+        return self.model.predict_on_batch(x)
+
+    def weights(self) -> Weights:
+        return {key: variable.numpy() for key, variable in self.variables.items()}
+
+    def wait(self) -> None:
+        if self.setup.device == "cuda":
+            tf.test.experimental.sync_devices()
+        elif not ON_TENSORFLOW:  # whose functions have finished when they return
+            self.weights()
+
+    def device_facts(self) -> dict[str, Any]:
+        if self.setup.device == "cpu":
+            return {}
+        details = tf.config.experimental.get_device_details(tf.config.list_physical_devices("GPU")[0])
+        peak = tf.config.experimental.get_memory_info("GPU:0")["peak"]
+        return {"device_name": details["device_name"], "device_memory_mb": peak / 2**20}
