@@ -8,7 +8,7 @@ import chainer.functions as F
 import numpy as np
 
 from harness.worker import Array, Epochs, Setup
-from harness.worker.allocator import keep_freed_memory
+from harness.worker.tuning import keep_freed_memory
 
 from .model import Variable, channels_first
 from .optimizers import build_optimizer

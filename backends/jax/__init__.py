@@ -1,5 +1,7 @@
 """JAX, with optax. Stock jits one step and loops in Python; tuned jits the loop too."""
 
+import os
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -8,11 +10,11 @@ import optax
 from jax import lax
 
 from harness.worker import Array, Backend, Epochs, Setup, Weights, walk
-from harness.worker.allocator import keep_freed_memory
+from harness.worker.tuning import is_small, keep_freed_memory, stacked_batches
 from harness.worker.contract import is_trained
 from harness.worker.folding import count_folds
 
-from .model import LOSSES, Pass, Tensor, forward
+from .model import LOSSES, TUNED_LOSSES, Pass, Tensor, forward
 from .optimizers import build_optimizer
 
 
@@ -26,9 +28,14 @@ class State(NamedTuple):
 class Jax(Backend):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
+        on_cpu, tuned = setup.device == "cpu", setup.mode == "tuned"
+        if tuned and is_small(setup):  # both are read when the first device is asked for
+            os.environ["PJRT_NPROC"] = "1"
+            jax.config.update("jax_cpu_enable_async_dispatch", False)
+            self.techniques.append("one-thread")
         self.device = jax.devices(setup.device)[0]  # raises where there is no such device
         self.optimizer = build_optimizer(setup.optimizer)
-        on_cpu, tuned = setup.device == "cpu", setup.mode == "tuned"
+        self.loss = (TUNED_LOSSES if tuned else LOSSES)[setup.loss]
         folds = count_folds(setup.layers) if tuned and on_cpu else 0
         self.fold = folds > 0
         # On a CPU, XLA's convolutions are several times slower inside a loop than outside.
@@ -36,11 +43,11 @@ class Jax(Backend):
         self.predict = jax.jit(lambda tensors, x: forward(setup.layers, x, Pass(tensors, False, self.fold)))
         self.step = jax.jit(self._step, donate_argnums=(0,) if tuned else ())
         if tuned:
-            self.techniques = [*keep_freed_memory(), "donated-buffers"] + ["folded-pooling"] * self.fold
+            self.techniques += [*keep_freed_memory(), "donated-buffers"] + ["folded-pooling"] * self.fold
         if self.loop:
             self.techniques += ["compiled-epoch", "resident-data"]
             self.data = jax.device_put((setup.x, setup.y), self.device)
-            self.steps = jax.jit(self._steps, donate_argnums=0)
+            self.epoch = jax.jit(self._epoch, donate_argnums=0)
 
     def load(self, weights: Weights) -> None:
         parameters = {key: value for key, value in weights.items() if is_trained(key)}
@@ -55,7 +62,8 @@ class Jax(Backend):
         self.state = jax.device_put(self.state._replace(optimizer=zeros, key=key), self.device)
         for order in epochs:
             if self.loop:
-                epochs.end(self._compiled_epoch(order))
+                self.state, total = self.epoch(self.state, stacked_batches(setup, order), *self.data)
+                epochs.end(float(total) / len(order))
                 continue
             state, losses = self.state, []
             for rows in epochs.batches():
@@ -64,32 +72,21 @@ class Jax(Backend):
             self.state = state
             epochs.end(losses)
 
-    def _compiled_epoch(self, order: Array) -> float:
-        setup, total = self.setup, 0.0
-        count, short = divmod(len(order), setup.batch_size)
-        if count:
-            # Of one shape however long the order is, so that one compiled loop serves every epoch.
-            batches = np.zeros((len(setup.x) // setup.batch_size, setup.batch_size), np.int32)
-            batches[:count] = order[: len(order) - short].reshape(count, -1)
-            self.state, losses = self.steps(self.state, batches, np.int32(count), *self.data)
-            total += float(losses) * setup.batch_size
-        if short:
-            self.state, loss = self.step(self.state, setup.x[order[-short:]], setup.y[order[-short:]])
-            total += float(loss) * short
-        return total / len(order)
-
-    def _steps(self, state: State, batches: Tensor, count: Tensor, x: Tensor, y: Tensor) -> tuple[State, Tensor]:
-        def body(index: Tensor, carried: tuple[State, Tensor]) -> tuple[State, Tensor]:
+    def _epoch(self, state: State, stacks: list[tuple[Tensor, Tensor]], x: Tensor, y: Tensor) -> tuple[State, Tensor]:
+        def step(batches: Tensor, index: Tensor, carried: tuple[State, Tensor]) -> tuple[State, Tensor]:
             rows = batches[index]
             state, loss = self._step(carried[0], x.take(rows, axis=0, mode="clip"), y.take(rows, axis=0, mode="clip"))
-            return state, carried[1] + loss
+            return state, carried[1] + loss * len(rows)
 
-        return lax.fori_loop(0, count, body, (state, np.float32(0)))
+        carried = state, np.float32(0)
+        for batches, count in stacks:
+            carried = lax.fori_loop(0, count, partial(step, batches), carried)
+        return carried
 
     def _step(self, state: State, x: Tensor, y: Tensor) -> tuple[State, Tensor]:
         def mean_loss(parameters: dict[str, Tensor]) -> tuple[Tensor, tuple[dict[str, Tensor], Tensor]]:
             run = Pass(parameters | state.statistics, True, self.fold, state.key)
-            return LOSSES[self.setup.loss](forward(self.setup.layers, x, run), y).mean(), (run.statistics, run.key)
+            return self.loss(forward(self.setup.layers, x, run), y).mean(), (run.statistics, run.key)
 
         (loss, (statistics, key)), gradients = jax.value_and_grad(mean_loss, has_aux=True)(state.parameters)
         updates, optimizer = self.optimizer.update(gradients, state.optimizer, state.parameters)

@@ -108,3 +108,5 @@ LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "binary_cross_entropy": optax.sigmoid_binary_cross_entropy,
     "mse": optax.squared_error,
 }
+# Picking the label's logit takes a gather, and its gradient a scatter. XLA fuses neither with its neighbours.
+TUNED_LOSSES = LOSSES | {"cross_entropy": lambda z, y: optax.softmax_cross_entropy(z, jax.nn.one_hot(y, z.shape[1]))}

@@ -1,12 +1,13 @@
 """Keras, on the engine that KERAS_BACKEND names."""
 
+import os
 from typing import Any
 
 import keras
 import numpy as np
 
 from harness.worker import Array, Backend, Epochs, Setup, Weights
-from harness.worker.allocator import keep_freed_memory
+from harness.worker.tuning import keep_freed_memory
 from harness.worker.folding import count_folds
 
 from .fitting import FitLoop
@@ -26,6 +27,10 @@ class Keras(Backend):
             if not tf.config.list_physical_devices("GPU"):
                 raise RuntimeError("this build of TensorFlow sees no GPU: install tensorflow[and-cuda]")
             tf.config.experimental.enable_tensor_float_32_execution(False)
+        # TensorFlow counts the cores that the process is pinned to. Not every system can pin.
+        if ON_TENSORFLOW and not hasattr(os, "sched_setaffinity"):
+            tf.config.threading.set_intra_op_parallelism_threads(setup.threads)
+            tf.config.threading.set_inter_op_parallelism_threads(setup.threads)
         # The user's keras.json may choose others.
         keras.config.set_dtype_policy("float32")
         keras.config.set_floatx("float32")

@@ -1,11 +1,11 @@
 """Keras on TensorFlow at its best: a whole epoch in one graph, compiled by XLA where that pays."""
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from harness.worker import Epochs, Setup, walk
 from harness.worker.folding import count_folds
+from harness.worker.tuning import stacked_batches
 
 
 def xla_pays(setup: Setup) -> bool:
@@ -15,7 +15,7 @@ def xla_pays(setup: Setup) -> bool:
     if sum(layer.type == "conv2d" for layer in walk(setup.layers)) > count_folds(setup.layers):
         return False
     tensors = sum(len(layer.tensors) for layer in walk(setup.layers))
-    return setup.pays(costs=0.1 * tensors, saves=1e-3 if setup.has("conv2d") else 25e-6 * tensors)
+    return setup.pays(costs=0.1 * tensors, saves=1e-3 if setup.has("conv2d") else 15e-6 * tensors)
 
 
 class GraphLoop:
@@ -23,29 +23,20 @@ class GraphLoop:
         self.setup, self.model, xla = setup, model, xla_pays(setup)
         self.techniques = ["compiled-epoch" if xla else "graph-epoch", "resident-data", "no-running-metrics"]
         self.data = tf.identity(setup.x), tf.identity(setup.y)
-        self.steps = tf.function(self._steps, jit_compile=xla, autograph=False)
-        # The short batch comes once in an epoch, which seldom earns a second compilation back.
-        self.short_step = tf.function(self._step, jit_compile=xla and setup.tune_for == "step", autograph=False)
+        self.epoch = tf.function(self._epoch, jit_compile=xla, autograph=False)
 
     def train(self, epochs: Epochs) -> None:
-        size = self.setup.batch_size
-        # Of one shape however long the order is, so that one compiled loop serves every epoch.
-        batches = np.zeros((len(self.setup.x) // size, size), np.int32)
         for order in epochs:
-            count, short = divmod(len(order), size)
-            total = 0.0
-            if count:
-                batches[:count] = order[: count * size].reshape(count, size)
-                total += float(self.steps(tf.constant(batches), tf.constant(count), *self.data)) * size
-            if short:
-                total += float(self.short_step(tf.constant(order[-short:]), *self.data)) * short
-            epochs.end(total / len(order))
+            epochs.end(self.epoch(stacked_batches(self.setup, order), *self.data).numpy() / len(order))
 
-    def _steps(self, batches: tf.Tensor, count: tf.Tensor, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
-        def body(index: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            return index + 1, total + self._step(tf.gather(batches, index), x, y)
+    def _epoch(self, stacks: list[tuple[tf.Tensor, tf.Tensor]], x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+        def run(batches: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+            def step(index: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+                return index + 1, total + self._step(tf.gather(batches, index), x, y) * batches.shape[1]
 
-        return tf.while_loop(lambda index, total: index < count, body, (0, 0.0), parallel_iterations=1)[1]
+            return tf.while_loop(lambda index, total: index < count, step, (0, 0.0), parallel_iterations=1)[1]
+
+        return sum(run(*stack) for stack in stacks)
 
     def _step(self, rows: tf.Tensor, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
         model = self.model

@@ -7,12 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from harness.worker import Epochs, Setup
-from harness.worker.allocator import keep_freed_memory
+from harness.worker.tuning import is_small, keep_freed_memory
 
 from .model import LOSSES, channels_first
 from .tracing import trace
-
-SMALL_STEP_FLOPS = 2e6  # below this, waking a second thread costs more than it gives
 
 
 class FusedOptimizer:
@@ -54,7 +52,7 @@ class TunedLoop:
         if setup.has("conv2d"):
             model.to(memory_format=torch.channels_last)
             self.techniques.append("channels-last")
-        if setup.step_flops < SMALL_STEP_FLOPS and setup.threads > 1:
+        if is_small(setup):
             torch.set_num_threads(1)
             self.techniques.append("one-thread")
         self.parameters = list(model.parameters())
