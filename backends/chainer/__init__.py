@@ -3,11 +3,11 @@
 import tempfile
 from typing import Any
 
-import chainer
 import numpy as np
+
+import chainer
 from chainer import training
 from chainer.training import extensions
-
 from harness.worker import Array, Backend, Epochs, Setup, Weights
 from harness.worker.folding import count_folds
 

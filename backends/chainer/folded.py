@@ -7,13 +7,14 @@ from collections.abc import Callable
 from typing import Any
 
 import chainer.functions as F
-
 from harness.worker.folding import Fold
 
 Variable = Any
 
 
-def folded_convolution(fold: Fold, x: Variable, kernel: Variable, bias: Variable, activate: Callable[[Variable], Variable]) -> Variable:
+def folded_convolution(
+    fold: Fold, x: Variable, kernel: Variable, bias: Variable, activate: Callable[[Variable], Variable]
+) -> Variable:
     size, span, (down, across), (height, width, filters) = fold.pool.size, fold.span, fold.blocks, fold.pool.output
     batch, channels, area = len(x), fold.conv.input[-1], size**2
     (top, rows, bottom), (left, columns, right) = fold.margins

@@ -8,7 +8,6 @@ from typing import Any
 import chainer
 import chainer.functions as F
 import chainer.links as L
-
 from harness.worker import Array, Layer, Weights
 from harness.worker.folding import Fold, with_folds
 
@@ -16,7 +15,13 @@ from .folded import folded_convolution
 
 Variable = Any
 Function = Callable[[Variable], Variable]
-_ATTRIBUTES = {"kernel": ["W"], "scale": ["gamma"], "bias": ["b", "beta"], "mean": ["avg_mean"], "variance": ["avg_var"]}
+_ATTRIBUTES = {
+    "kernel": ["W"],
+    "scale": ["gamma"],
+    "bias": ["b", "beta"],
+    "mean": ["avg_mean"],
+    "variance": ["avg_var"],
+}
 
 
 def build_model(layers: Sequence[Layer], *, fold: bool) -> chainer.Sequential:

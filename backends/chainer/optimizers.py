@@ -4,7 +4,6 @@ from typing import Any
 
 import chainer
 from chainer.optimizers import momentum_sgd
-
 from harness.worker import Optimizer
 
 
@@ -27,7 +26,9 @@ def build_optimizer(spec: Optimizer) -> chainer.Optimizer:
     if spec.type != "sgd":
         # Chainer does not scale the decay by the learning rate.
         decay = spec.weight_decay * spec.learning_rate
-        return chainer.optimizers.Adam(spec.learning_rate, spec.beta1, spec.beta2, spec.epsilon, weight_decay_rate=decay)
+        return chainer.optimizers.Adam(
+            spec.learning_rate, spec.beta1, spec.beta2, spec.epsilon, weight_decay_rate=decay
+        )
     if not spec.momentum:
         return chainer.optimizers.SGD(spec.learning_rate)
     return (Nesterov if spec.nesterov else chainer.optimizers.MomentumSGD)(spec.learning_rate, spec.momentum)

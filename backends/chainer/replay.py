@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import chainer
-
 from harness.worker import Array, Setup, walk
 
 # The gradients of other functions (max pooling, the norms, dropout, the built-in losses) are made with arrays that no
@@ -68,7 +67,9 @@ class Recording(chainer.FunctionHook):
             function.forward = function.forward_cpu if inherited else original
             self._add([array for array in inputs if id(array) not in self.places])
             places = [self.places[id(array)] for array in inputs]
-            held = [(name, self.places[id(value)]) for name, value in vars(function).items() if id(value) in self.places]
+            held = [
+                (name, self.places[id(value)]) for name, value in vars(function).items() if id(value) in self.places
+            ]
             outputs = function.forward(inputs)
             self.calls.append(Call(function, places, held, self._add(outputs)))
             return outputs

@@ -1,10 +1,10 @@
 """The updater that Chainer's tutorials teach: Classifier, SerialIterator and StandardUpdater."""
 
+import numpy as np
+
 import chainer
 import chainer.functions as F
 import chainer.links as L
-import numpy as np
-
 from harness.worker import Array, Epochs, Setup
 
 from .model import channels_first

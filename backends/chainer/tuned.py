@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-import chainer
-import chainer.functions as F
 import numpy as np
 
+import chainer
+import chainer.functions as F
 from harness.worker import Array, Epochs, Setup
 from harness.worker.tuning import keep_freed_memory
 

@@ -4,15 +4,15 @@ import os
 from functools import partial
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 import optax
-from jax import lax
 
+import jax
 from harness.worker import Array, Backend, Epochs, Setup, Weights, walk
-from harness.worker.tuning import is_small, keep_freed_memory, stacked_batches
 from harness.worker.contract import is_trained
 from harness.worker.folding import count_folds
+from harness.worker.tuning import is_small, keep_freed_memory, stacked_batches
+from jax import lax
 
 from .model import LOSSES, TUNED_LOSSES, Pass, Tensor, forward
 from .optimizers import build_optimizer

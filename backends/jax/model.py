@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import optax
+
 import jax
 import jax.numpy as jnp
-import optax
-from jax import lax
-
 from harness.worker import Layer
 from harness.worker.folding import Fold, fold_channels_last, with_folds
+from jax import lax
 
 Tensor = Any
 

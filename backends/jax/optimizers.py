@@ -2,9 +2,9 @@
 
 from typing import Any
 
-import jax.numpy as jnp
 import optax
 
+import jax.numpy as jnp
 from harness.worker import Optimizer
 
 

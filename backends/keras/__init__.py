@@ -3,12 +3,12 @@
 import os
 from typing import Any
 
-import keras
 import numpy as np
 
+import keras
 from harness.worker import Array, Backend, Epochs, Setup, Weights
-from harness.worker.tuning import keep_freed_memory
 from harness.worker.folding import count_folds
+from harness.worker.tuning import keep_freed_memory
 
 from .fitting import FitLoop
 from .model import LOSSES, build_model, build_optimizer

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-import keras
 import numpy as np
 
+import keras
 from harness.worker import Array, Epochs, Setup
 
 
@@ -46,7 +46,9 @@ def _gathering_dataset(setup: Setup) -> tuple[Any, Any]:
     with tf.device("CPU"):
         order = tf.Variable(np.arange(len(setup.x)), shape=[None])
         x, y = tf.constant(setup.x), tf.constant(setup.y)
-    rows = tf.data.Dataset.range(1).flat_map(lambda _: tf.data.Dataset.from_tensor_slices(order).batch(setup.batch_size))
+    rows = tf.data.Dataset.range(1).flat_map(
+        lambda _: tf.data.Dataset.from_tensor_slices(order).batch(setup.batch_size)
+    )
     options = tf.data.Options()
     options.experimental_optimization.apply_default_optimizations = False
     batches = rows.map(lambda rows: (tf.gather(x, rows), tf.gather(y, rows)), num_parallel_calls=tf.data.AUTOTUNE)

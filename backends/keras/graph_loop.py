@@ -1,8 +1,8 @@
 """Keras on TensorFlow at its best: a whole epoch in one graph, compiled by XLA where that pays."""
 
-import keras
 import tensorflow as tf
 
+import keras
 from harness.worker import Epochs, Setup, walk
 from harness.worker.folding import count_folds
 from harness.worker.tuning import stacked_batches

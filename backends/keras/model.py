@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
-from keras import layers, ops
-
 from harness.worker import Layer, Optimizer, Setup
 from harness.worker.folding import Fold, fold_channels_last, with_folds
+from keras import layers, ops
 
 Tensor = Any
 Variables = dict[str, Any]

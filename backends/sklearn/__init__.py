@@ -1,9 +1,9 @@
 """scikit-learn's MLP. It has one loop, which serves both modes."""
 
 import numpy as np
-from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from harness.worker import Array, Backend, Epochs, Setup, Unsupported, Weights
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 ACTIVATIONS = {None: "identity", "relu": "relu", "tanh": "tanh", "sigmoid": "logistic"}
 
@@ -20,7 +20,9 @@ class ScikitLearn(Backend):
             if layer.type != "dense" and (layer.type != "flatten" or layer.activation):
                 raise Unsupported(f"scikit-learn's MLP has no {layer.type} layer")
         if len(hidden) > 1 or not hidden <= ACTIVATIONS.keys() or self.dense[-1].activation:
-            raise Unsupported("scikit-learn's MLP has one activation (relu, tanh or sigmoid), for all its hidden layers")
+            raise Unsupported(
+                "scikit-learn's MLP has one activation (relu, tanh or sigmoid), for all its hidden layers"
+            )
         if setup.optimizer.weight_decay:
             raise Unsupported("scikit-learn's MLP has no decoupled weight decay")
         if setup.loss == "cross_entropy" and self.dense[-1].output == (2,):
@@ -72,4 +74,6 @@ class ScikitLearn(Backend):
 
     def weights(self) -> Weights:
         tensors = {"kernel": self.kernels, "bias": self.biases}
-        return {f"{layer.name}.{part}": tensors[part][index] for index, layer in enumerate(self.dense) for part in tensors}
+        return {
+            f"{layer.name}.{part}": tensors[part][index] for index, layer in enumerate(self.dense) for part in tensors
+        }

@@ -4,7 +4,6 @@ from typing import Any
 
 import torch
 import torch._dynamo  # torch.optim imports it at first use, which would put a second of importing on the clock
-
 from harness.worker import Array, Backend, Epochs, Setup, Weights
 
 from .model import build_model, channels_first, neutral_tensors
@@ -48,4 +47,7 @@ class Torch(Backend):
     def device_facts(self) -> dict[str, Any]:
         if self.setup.device == "cpu":
             return {}
-        return {"device_name": torch.cuda.get_device_name(), "device_memory_mb": torch.cuda.max_memory_allocated() / 2**20}
+        return {
+            "device_name": torch.cuda.get_device_name(),
+            "device_memory_mb": torch.cuda.max_memory_allocated() / 2**20,
+        }

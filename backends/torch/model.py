@@ -3,10 +3,9 @@
 from collections.abc import Callable, Sequence
 
 import torch
+from harness.worker import Layer
 from torch import Tensor, nn
 from torch.nn import functional
-
-from harness.worker import Layer
 
 Tensors = dict[str, Tensor]
 _ATTRIBUTES = {"kernel": "weight", "scale": "weight", "bias": "bias", "mean": "running_mean", "variance": "running_var"}

@@ -3,10 +3,9 @@
 import math
 
 import torch
+from harness.worker import Epochs, Setup
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, TensorDataset
-
-from harness.worker import Epochs, Setup
 
 from .model import LOSSES, channels_first
 

@@ -4,10 +4,9 @@ import math
 from collections.abc import Callable
 
 import torch
-from torch import Tensor, nn
-
 from harness.worker import Epochs, Setup
 from harness.worker.tuning import is_small, keep_freed_memory
+from torch import Tensor, nn
 
 from .model import LOSSES, channels_first
 from .tracing import trace
@@ -38,9 +37,33 @@ class FusedOptimizer:
         if spec.weight_decay:
             torch._foreach_mul_(parameters, 1 - spec.learning_rate * spec.weight_decay)
         if spec.type != "sgd":
-            torch._fused_adam_(parameters, gradients, *self.moments, [], self.late, lr=rate, beta1=spec.beta1, beta2=spec.beta2, weight_decay=0.0, eps=spec.epsilon, amsgrad=False, maximize=False)
+            torch._fused_adam_(
+                parameters,
+                gradients,
+                *self.moments,
+                [],
+                self.late,
+                lr=rate,
+                beta1=spec.beta1,
+                beta2=spec.beta2,
+                weight_decay=0.0,
+                eps=spec.epsilon,
+                amsgrad=False,
+                maximize=False,
+            )
         elif spec.momentum:
-            torch._fused_sgd_(parameters, gradients, self.moments[0], lr=spec.learning_rate, momentum=spec.momentum, weight_decay=0.0, dampening=0.0, nesterov=spec.nesterov, maximize=False, is_first_step=False)
+            torch._fused_sgd_(
+                parameters,
+                gradients,
+                self.moments[0],
+                lr=spec.learning_rate,
+                momentum=spec.momentum,
+                weight_decay=0.0,
+                dampening=0.0,
+                nesterov=spec.nesterov,
+                maximize=False,
+                is_first_step=False,
+            )
         else:
             torch._foreach_add_(parameters, gradients, alpha=-spec.learning_rate)
 
@@ -79,9 +102,13 @@ class TunedLoop:
         outputs = self.model(channels_first(self.x.index_select(0, rows)))
         loss = LOSSES[self.setup.loss](outputs, self.y.index_select(0, rows))
         # The fused kernels walk raw memory, so each gradient must lie as its parameter does.
-        layouts = [torch.channels_last if parameter.dim() == 4 else torch.contiguous_format for parameter in self.parameters]
+        layouts = [
+            torch.channels_last if parameter.dim() == 4 else torch.contiguous_format for parameter in self.parameters
+        ]
         gradients = torch.autograd.grad(loss, self.parameters)
-        return loss.detach(), [gradient.contiguous(memory_format=layout) for gradient, layout in zip(gradients, layouts, strict=True)]
+        return loss.detach(), [
+            gradient.contiguous(memory_format=layout) for gradient, layout in zip(gradients, layouts, strict=True)
+        ]
 
     def _step(self, rows: Tensor, rate: Tensor | None = None) -> Tensor:
         loss, gradients = self._differentiate(rows)

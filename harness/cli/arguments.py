@@ -14,7 +14,9 @@ Task = Annotated[str, Option(help="A built-in task's name, or a task file.")]
 Backend = Annotated[str, Option(help="A built-in backend's name, name@version, or a backend's path.")]
 Tasks = Annotated[Texts, Option("--task", help="Built-in names or task files. Repeat it, or use commas.")]
 Backends = Annotated[Texts, Option("--backend", help="Names, name@version or paths. Repeat it, or use commas.")]
-Modes = Annotated[Texts, Option("--mode", help="tuned (the framework at its best), stock (its tutorial loop), or both.")]
+Modes = Annotated[
+    Texts, Option("--mode", help="tuned (the framework at its best), stock (its tutorial loop), or both.")
+]
 Seed = Annotated[int, Option(help="Sets the split, the initial weights and the batch order.")]
 Repeats = Annotated[int, Option(help="Repeat k uses seed + k.")]
 Epochs = Annotated[int | None, Option(help="Replaces the task's.")]

@@ -38,13 +38,17 @@ class Progress(Watcher):
             _say(f"Note: {note}")
         if len(cells) > 1:
             backends = ", ".join(plugin.name for plugin in plan.plugins)
-            _say(f"Plan: {len(cells)} measurements of {', '.join(self._left)} on {backends} ({', '.join(options.mode)}).")
+            _say(
+                f"Plan: {len(cells)} measurements of {', '.join(self._left)} on {backends} ({', '.join(options.mode)})."
+            )
             if options.timed and not options.quick:
                 _say("Tasks run in full, the cheapest first. For a first look, use --quick.")
 
     def started(self, cell: Cell) -> None:
         self._cell, self._logged = cell, time.monotonic()
-        self._label = terminal_text(f"[{len(self.records) + 1}/{self._cells}] {cell.workload.task.name}, {cell.plugin.name}, {cell.mode}")
+        self._label = terminal_text(
+            f"[{len(self.records) + 1}/{self._cells}] {cell.workload.task.name}, {cell.plugin.name}, {cell.mode}"
+        )
         if not self._began:  # only now, so that no bar is drawn across an environment's build
             self._began = time.monotonic()
             self._bar = tqdm(total=self._total or 1, disable=None, leave=False, bar_format="{desc} |{bar}|")

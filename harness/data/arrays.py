@@ -19,16 +19,22 @@ def read_npz(path: Path) -> dict[str, Array]:
     try:
         with zipfile.ZipFile(path) as archive:
             refuse_oversized(archive, path.name)
-            return {name[:-4]: _read_member(archive, name, path) for name in archive.namelist() if name.endswith(".npy")}
+            return {
+                name[:-4]: _read_member(archive, name, path) for name in archive.namelist() if name.endswith(".npy")
+            }
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
-        raise InputError(f"{path.name} is not a whole .npz archive ({error}). Save it again with numpy.savez.") from None
+        raise InputError(
+            f"{path.name} is not a whole .npz archive ({error}). Save it again with numpy.savez."
+        ) from None
 
 
 def refuse_oversized(archive: zipfile.ZipFile, place: str) -> None:
     if (size := sum(member.file_size for member in archive.infolist())) > MAX_UNPACKED_BYTES:
-        raise InputError(f"{place} unpacks to {size / 2**30:,.0f} GB, and the limit is {MAX_UNPACKED_BYTES // 2**30} GB.")
+        raise InputError(
+            f"{place} unpacks to {size / 2**30:,.0f} GB, and the limit is {MAX_UNPACKED_BYTES // 2**30} GB."
+        )
 
 
 def _read_member(archive: zipfile.ZipFile, name: str, path: Path) -> Array:
@@ -57,7 +63,9 @@ def examples_from_arrays(arrays: Mapping[str, Array], place: str) -> Examples:
         if len(x) != len(y):
             raise InputError(f"{place}: x{suffix} has {len(x):,} rows, but y{suffix} has {len(y):,}.")
         if y.ndim > 2 or not y.size or y.dtype.kind not in "biufUS":
-            raise InputError(f"{place}: y{suffix} is {y.dtype} {y.shape}. It needs a label or some numbers for each row.")
+            raise InputError(
+                f"{place}: y{suffix} is {y.dtype} {y.shape}. It needs a label or some numbers for each row."
+            )
         if y.dtype.kind == "f":
             _refuse_non_finite(y, f"{place}: y{suffix}")
     ys = [y.reshape(len(y), -1) for y in ys]
@@ -65,7 +73,9 @@ def examples_from_arrays(arrays: Mapping[str, Array], place: str) -> Examples:
         return Examples(xs[0], ys[0])
     for name, (train, test) in {"x": xs, "y": ys}.items():
         if train.shape[1:] != test.shape[1:]:
-            raise InputError(f"{place}: {name}_train's rows are {train.shape[1:]}, but {name}_test's are {test.shape[1:]}.")
+            raise InputError(
+                f"{place}: {name}_train's rows are {train.shape[1:]}, but {name}_test's are {test.shape[1:]}."
+            )
     return Examples(np.concatenate(xs), np.concatenate(ys), test_rows=len(xs[1]))
 
 
@@ -82,4 +92,6 @@ def _refuse_non_finite(values: Array, place: str) -> None:
     limit = float(np.finfo(np.float32).max)
     if not -limit <= float(values.min()) <= float(values.max()) <= limit:
         row = np.argwhere(~(np.abs(values, dtype=np.float64) <= limit))[0][0]
-        raise InputError(f"{place} has NaN, an infinity or a number beyond float32 in row {row}. Fill it or drop the row.")
+        raise InputError(
+            f"{place} has NaN, an infinity or a number beyond float32 in row {row}. Fill it or drop the row."
+        )

@@ -76,7 +76,11 @@ def _checked(source: Source, file: Path, place: str, remedy: str) -> bytes:
 def _cause(error: Exception) -> str:
     """Short, and without the address: a mirror's may hold a password, and the reason goes into the record."""
     response = getattr(error, "response", None)
-    return f"HTTP {response.status_code}" if response is not None else getattr(error, "strerror", "") or type(error).__name__
+    return (
+        f"HTTP {response.status_code}"
+        if response is not None
+        else getattr(error, "strerror", "") or type(error).__name__
+    )
 
 
 def _unavailable(source: Source, cause: str) -> Unavailable:

@@ -61,7 +61,9 @@ def _numbers(y: pd.DataFrame | Array, loss: str, outputs: int) -> Array:
     try:
         numbers = np.asarray(y, np.float64)
     except ValueError:
-        raise InputError(f"the target holds text, but {loss} takes numbers here. For classes, use cross_entropy.") from None
+        raise InputError(
+            f"the target holds text, but {loss} takes numbers here. For classes, use cross_entropy."
+        ) from None
     if loss != "mse" and not np.isin(numbers, (0, 1)).all():
         raise InputError("with several outputs, binary_cross_entropy takes targets of 0 and 1 only.")
     if numbers.shape[1] != outputs:
@@ -70,7 +72,9 @@ def _numbers(y: pd.DataFrame | Array, loss: str, outputs: int) -> Array:
 
 
 def _misfit(outputs: int, target: str, needed: int) -> InputError:
-    return InputError(f"the model has {outputs} output(s), but the target has {target}. Give the last layer units = {needed}.")
+    return InputError(
+        f"the model has {outputs} output(s), but the target has {target}. Give the last layer units = {needed}."
+    )
 
 
 def _some(names: list[str]) -> str:

@@ -15,4 +15,6 @@ def gpu_names() -> list[str]:
 
 def require_device(device: str) -> None:
     if device == "cuda" and not gpu_names():
-        raise InputError("--device cuda: nvidia-smi finds no GPU on this machine. Install its driver, or use --device cpu.")
+        raise InputError(
+            "--device cuda: nvidia-smi finds no GPU on this machine. Install its driver, or use --device cpu."
+        )

@@ -42,7 +42,9 @@ def ensure_python(plugin: Plugin, *, offline: bool) -> Path:
     if python := ready_python(plugin):
         return python
     if offline:
-        raise Unavailable(f"not installed, and --offline forbids installing {packages_text(plugin)}. Run once without it.")
+        raise Unavailable(
+            f"not installed, and --offline forbids installing {packages_text(plugin)}. Run once without it."
+        )
     folder = _folder(plugin)
     folder.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(f"{folder}.lock")
@@ -93,7 +95,14 @@ def _uv(*arguments: str, folder: Path | None = None) -> str:
     """Run uv, and give its complaint if it fails."""
     environment = {**_pip_settings(), **os.environ}
     command = [find_uv_bin(), "--quiet", "--color", "never", *arguments]
-    with guarded(command, env=environment, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as uv:
+    with guarded(
+        command,
+        env=environment,
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+    ) as uv:
         complaint = " ".join(re.sub("[×╰├│─▶]", "", uv.communicate()[1].decode(errors="replace")).split())
         return (complaint[:400] or f"exit code {uv.returncode}") if uv.returncode else ""
 
@@ -108,7 +117,9 @@ def _pip_settings() -> dict[str, str]:
         if value := os.environ.get(f"PIP_{option.upper().replace('-', '_')}") or ast.literal_eval(written):
             settings[variable] = value if option == "cert" else " ".join(value.split())
     if "UV_FIND_LINKS" in settings:
-        links = [str(Path(link).resolve()) if Path(link).exists() else link for link in settings["UV_FIND_LINKS"].split()]
+        links = [
+            str(Path(link).resolve()) if Path(link).exists() else link for link in settings["UV_FIND_LINKS"].split()
+        ]
         settings["UV_FIND_LINKS"] = ",".join(links)
     if "UV_EXTRA_INDEX_URL" in settings:
         settings["UV_INDEX_STRATEGY"] = "unsafe-best-match"  # what pip does with several indexes

@@ -5,7 +5,8 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import psutil
@@ -43,3 +44,28 @@ def _kill_family(process: subprocess.Popen[bytes]) -> None:
 
 def usable_cores() -> list[int]:
     return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else list(range(os.cpu_count() or 1))
+
+
+def watch_other_load() -> Callable[[], float | None]:
+    """Gives a function that tells how many of our cores other programs have kept busy since now."""
+    started, before = time.monotonic(), _others_cpu_seconds()
+
+    def other_load() -> float | None:
+        seconds = time.monotonic() - started  # the kernel counts in ticks, too coarse for a short time
+        return round(max(0.0, _others_cpu_seconds() - before) / seconds, 2) if seconds > 0.5 else None
+
+    return other_load
+
+
+def _others_cpu_seconds() -> float:
+    cores, harness, own = psutil.cpu_times(percpu=True), psutil.Process(), 0.0
+    for process in [harness, *harness.children(recursive=True)]:
+        with contextlib.suppress(psutil.Error):
+            own += sum(process.cpu_times()[:4])  # with the children that it has waited for
+    busy = ("user", "nice", "system", "steal")
+    return (
+        sum(
+            getattr(core, state, 0.0) for index in usable_cores() for core in cores[index : index + 1] for state in busy
+        )
+        - own
+    )

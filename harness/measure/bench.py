@@ -1,7 +1,6 @@
 """Measures cells, one at a time, and turns each outcome into a record."""
 
 import math
-import statistics
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -14,10 +13,11 @@ from harness.data.preparation import Prepared
 from harness.errors import Unavailable
 from harness.launch.environments import ensure_python
 from harness.launch.manifests import Plugin
-from harness.launch.processes import usable_cores
+from harness.launch.processes import usable_cores, watch_other_load
 from harness.launch.workers import Worker, WorkerFailure
 from harness.measure.options import Options
 from harness.measure.plan import Cell
+from harness.measure.summary import summarize
 from harness.proof.verdict import judge, trials_for
 from harness.records.machine import this_machine
 from harness.records.record import Record
@@ -51,7 +51,9 @@ class Bench:
         except (Unavailable, Unsupported, WorkerFailure):
             return  # each of its cells will say so
 
-    def measure(self, cell: Cell, data: Prepared | None, on_epoch: Callable[[Row], None]) -> tuple[Record, Outcome | None]:
+    def measure(
+        self, cell: Cell, data: Prepared | None, on_epoch: Callable[[Row], None]
+    ) -> tuple[Record, Outcome | None]:
         facts, log = self._facts(cell, data), f"logs/{cell.file_stem(self._run_id)}.log"
         if cell.repeat != self._repeat and self._options.timed:
             self._repeat = cell.repeat
@@ -60,6 +62,7 @@ class Bench:
             if data is None:
                 raise Unavailable(cell.workload.missing)
             worker, job = self._worker(cell.plugin, cell.threads), self._job(cell, data)
+            other_load = watch_other_load()
             outcome = worker.run(job, self._folder / log, on_epoch, self._options.timeout)
         except Unavailable as missing:
             return Record(**facts, status="skipped", reason=str(missing)), None
@@ -71,7 +74,7 @@ class Bench:
         if requirements := cell.plugin.requirements():
             facts.update(backend_version=worker.versions[requirements[0].name])
         if job.timed:
-            facts.update(_timings(outcome.measured.get("epoch_seconds", []), job.setup.steps_per_epoch))
+            facts.update(summarize(job, outcome, data.encoding), other_load=other_load())
         if job.trials:
             started = time.perf_counter()
             verdict = judge(job, outcome)
@@ -90,7 +93,9 @@ class Bench:
                 self._pythons[plugin.name] = missing
         if isinstance(python := self._pythons[plugin.name], Unavailable):
             raise python
-        return self._workers.setdefault((plugin.name, threads), Worker(plugin, python, usable_cores()[:threads], device))
+        return self._workers.setdefault(
+            (plugin.name, threads), Worker(plugin, python, usable_cores()[:threads], device)
+        )
 
     def _stop_workers(self) -> None:
         for worker in self._workers.values():
@@ -150,14 +155,3 @@ class Bench:
             sizes = {"train_rows": len(data.x_train), "test_rows": len(data.x_test)}
             facts.update(sizes, features=math.prod(data.encoding.shape), data_fingerprint=data.fingerprint)
         return facts
-
-
-def _timings(seconds: list[float], steps: int) -> dict[str, float]:
-    """The first epoch holds the one-time costs. Where it is the only one, they cannot be told from the steps."""
-    timings = {"train_seconds": sum(seconds), "steps_per_epoch": steps}
-    if seconds:
-        steady = statistics.median(seconds[1:] or seconds)
-        timings["step_us"] = steady / steps * 1e6
-        if seconds[1:]:
-            timings["compile_seconds"] = max(0.0, seconds[0] - steady)
-    return timings

@@ -17,7 +17,13 @@ Choice = Location | Sequence[Location] | None
 
 
 def run(
-    task: Location, backend: Location, *, save: Location | None = None, out: Location | None = None, watcher: Watcher | None = None, **options: Any
+    task: Location,
+    backend: Location,
+    *,
+    save: Location | None = None,
+    out: Location | None = None,
+    watcher: Watcher | None = None,
+    **options: Any,
 ) -> Results:
     """Train one task on one backend. `save` is a folder for the model."""
     plan = make_plan(parse_options({"task": task, "backend": backend, **options}))
@@ -31,7 +37,12 @@ def run(
 
 
 def matrix(
-    task: Choice = None, backend: Choice = None, *, out: Location | None = None, watcher: Watcher | None = None, **options: Any
+    task: Choice = None,
+    backend: Choice = None,
+    *,
+    out: Location | None = None,
+    watcher: Watcher | None = None,
+    **options: Any,
 ) -> Results:
     """Train each task on each backend, in each mode."""
     plan = make_plan(parse_options({"task": task, "backend": backend, **options}))

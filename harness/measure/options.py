@@ -16,7 +16,9 @@ def _listed(value: Any) -> list[Any]:
     flat = []
     for item in items:
         splits = isinstance(item, str) and not Path(item).is_file()
-        flat += [part.strip() for part in item.split(",")] if splits else [str(item) if isinstance(item, Path) else item]
+        flat += (
+            [part.strip() for part in item.split(",")] if splits else [str(item) if isinstance(item, Path) else item]
+        )
     return [item for index, item in enumerate(flat) if item != "" and item not in flat[:index]]
 
 
@@ -30,7 +32,9 @@ class Options(BaseModel, extra="forbid", frozen=True):
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     repeats: Annotated[int, Field(ge=1)] = 1
     epochs: Annotated[int, Field(ge=0, le=10**6)] | None = None
-    set: dict[str, Annotated[list[Any], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]] = {}
+    set: dict[
+        str, Annotated[list[Any], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+    ] = {}
     quick: bool = False
     tune_for: Literal["total", "step"] = "total"
     threads: Several[Annotated[int, Field(ge=1)]] = []

@@ -95,7 +95,9 @@ def _with_distinct_names(plugins: list[Plugin]) -> list[Plugin]:
 
 def _check_size(options: Options, backends: int) -> None:
     if max(options.threads, default=1) > len(usable_cores()):
-        raise InputError(f"--threads is {max(options.threads)}, but this process may use only {len(usable_cores())} core(s).")
+        raise InputError(
+            f"--threads is {max(options.threads)}, but this process may use only {len(usable_cores())} core(s)."
+        )
     if empty := [key for key, values in options.set.items() if not values]:
         raise InputError(f"--set {empty[0]} has no value.")
     axes = [options.task, options.mode, options.threads, *options.set.values()]

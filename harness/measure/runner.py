@@ -34,7 +34,9 @@ def execute(plan: Plan, out: Path | None, watcher: Watcher, save: Path | None = 
     return results
 
 
-def measure_round(bench: Bench, plan: Plan, cells: list[Cell], watcher: Watcher, save: Path | None = None) -> Iterator[tuple[Cell, Record]]:
+def measure_round(
+    bench: Bench, plan: Plan, cells: list[Cell], watcher: Watcher, save: Path | None = None
+) -> Iterator[tuple[Cell, Record]]:
     workload, options = cells[0].workload, plan.options
     with tempfile.TemporaryDirectory(prefix="harness-data-", ignore_cleanup_errors=True) as scratch:
         data = None

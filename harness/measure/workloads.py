@@ -69,7 +69,9 @@ def naming(file: TaskFile) -> Iterator[None]:
         raise InputError(f"{file.place}: {error}") from None
 
 
-def _workload(file: TaskFile, settings: dict[str, Any], options: Options, read: dict[str, Examples | Unavailable]) -> Workload:
+def _workload(
+    file: TaskFile, settings: dict[str, Any], options: Options, read: dict[str, Examples | Unavailable]
+) -> Workload:
     key = f"{file.path.parent} {file.task.data!r}"
     with naming(file):
         if key not in read:

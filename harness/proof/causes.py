@@ -64,7 +64,10 @@ def _for_update(evidence: Evidence) -> Guesses:
         yield "Nesterov momentum uses the velocity after its update, as Chainer's NesterovAG does", chainer
     if optimizer.type != "sgd":
         moved = replace(optimizer, epsilon=optimizer.epsilon * math.sqrt(1 - optimizer.beta2 ** len(gradients)))
-        yield "Adam's epsilon is added after the bias correction, as in PyTorch and optax", update(moved, gradients, tensor)
+        yield (
+            "Adam's epsilon is added after the bias correction, as in PyTorch and optax",
+            update(moved, gradients, tensor),
+        )
         yield "Adam's epsilon is its framework's 1e-8", update(replace(optimizer, epsilon=1e-8), gradients, tensor)
     if optimizer.weight_decay:
         plain, penalty = replace(optimizer, weight_decay=0.0), optimizer.weight_decay * tensor

@@ -31,7 +31,9 @@ def plan_steps(setup: Setup) -> list[Step]:
     for epoch, batches in enumerate(sizes):
         order = random.choice(rows, sum(batches), replace=False)
         starts = np.cumsum([0, *batches[:-1]])
-        steps += [Step(epoch, order[start : start + count], start) for start, count in zip(starts, batches, strict=True)]
+        steps += [
+            Step(epoch, order[start : start + count], start) for start, count in zip(starts, batches, strict=True)
+        ]
     return steps
 
 

@@ -45,6 +45,7 @@ class Record(BaseModel):
     step_us: Amount | None = None
     steps_per_epoch: Annotated[int, Field(gt=0)] | None = None
     cpu_seconds: Amount | None = None
+    other_load: Amount | None = None  # the cores that other programs kept busy meanwhile
     peak_memory_mb: Amount | None = None
     latency_us: Amount | None = None
     latency_p99_us: Amount | None = None
@@ -74,6 +75,9 @@ class Record(BaseModel):
 
     epoch_seconds: list[Annotated[float, Field(gt=0, le=1e15)]] = []
     history: list[dict[str, int | float]] = []
+    classes: list[str] = []
+    confusion: list[list[int]] = []  # test rows, by true class and then by predicted class
+    predictions: list[tuple[float, float]] = []  # a regression's actual and predicted values
 
     @field_validator("reason")
     @classmethod

@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 
 
 class Results(list[Record]):
-    def __init__(self, records: Iterable[Record] = (), folder: Path | None = None, problems: Iterable[str] = ()) -> None:
+    def __init__(
+        self, records: Iterable[Record] = (), folder: Path | None = None, problems: Iterable[str] = ()
+    ) -> None:
         super().__init__(records)
         self.folder = folder
         self.problems = list(problems)  # a line for each record that could not be read

@@ -44,7 +44,9 @@ def load(results: str | Path) -> Results:
         except InputError as error:
             loaded.problems.append(str(error))
     if not loaded:
-        raise InputError(" ".join(loaded.problems[:3]) or f"{results} holds no records. Give a folder that `matrix` wrote.")
+        raise InputError(
+            " ".join(loaded.problems[:3]) or f"{results} holds no records. Give a folder that `matrix` wrote."
+        )
     loaded.sort(key=lambda record: record.started)
     return loaded
 
@@ -57,7 +59,9 @@ def read_records(file: Path) -> list[Record]:
             if not isinstance(item, dict) or "schema" not in item:
                 raise InputError(f"{file} is not a record.")
             if isinstance(item["schema"], int) and item["schema"] > SCHEMA:
-                raise InputError(f"{file} has record schema {item['schema']}, and this harness reads up to {SCHEMA}. Upgrade it.")
+                raise InputError(
+                    f"{file} has record schema {item['schema']}, and this harness reads up to {SCHEMA}. Upgrade it."
+                )
         return [Record.model_validate(item) for item in items]
     except InputError:
         raise

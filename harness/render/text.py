@@ -29,5 +29,7 @@ def markdown_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str
 
 def spreadsheet_text(value: object) -> object:
     """A leading apostrophe keeps a spreadsheet from running text as a formula. A plain number needs none."""
-    is_formula = isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value) and not re.fullmatch(r"[+-][\d.]+", value)
+    is_formula = (
+        isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value) and not re.fullmatch(r"[+-][\d.]+", value)
+    )
     return f"'{value}" if is_formula else value

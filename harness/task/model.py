@@ -22,7 +22,9 @@ def resolve_layers(model: schema.Model, row_shape: Shape) -> tuple[Layer, ...]:
     if not parameters:
         raise InputError("the model has no weights to train. Add a dense layer.")
     if len(layers[-1].output) != 1:
-        raise InputError(f"the model ends in an image of {shape_text(layers[-1].output)}. Add flatten and dense layers.")
+        raise InputError(
+            f"the model ends in an image of {shape_text(layers[-1].output)}. Add flatten and dense layers."
+        )
     return layers
 
 
