@@ -1,4 +1,4 @@
-"""The two ways in which work cannot start."""
+"""The ways in which work cannot start, or cannot go on."""
 
 import difflib
 from collections.abc import Iterable
@@ -10,6 +10,10 @@ class InputError(ValueError):
 
 class Unavailable(Exception):
     """Data or a framework cannot be had on this machine. Its cells are skipped, with this as the reason."""
+
+
+class MeasurementError(RuntimeError):
+    """A framework or a cluster failed, where there is no cell whose record could say so."""
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -30,7 +30,7 @@ def trace(function: Callable[..., Any], *examples: torch.Tensor) -> Callable[...
 
 def _simplify(module: fx.GraphModule, node: fx.Node) -> None:
     """Autograd leaves many views that change nothing, and each costs as much as a small product."""
-    source = node.args[0] if node.args else None
+    source: Any = node.args[0] if node.args else None
     if node.target is aten.detach.default:
         node.replace_all_uses_with(source)
     elif node.target is aten.t.default and source.target is aten.t.default:

@@ -81,7 +81,8 @@ class TunedLoop:
         self.parameters = list(model.parameters())
         self.optimizer = FusedOptimizer(setup, self.parameters)
         # Recording a step trains a little. That is harmless: the weights are loaded afterwards.
-        self.differentiate, self.full_step = self._differentiate, self._step
+        self.differentiate = self._differentiate
+        self.full_step: Callable[[Tensor], Tensor | float] = self._step
         rows = torch.arange(setup.batch_size, device=setup.device)
         if setup.device == "cuda":
             self.full_step = self._captured_step(rows)

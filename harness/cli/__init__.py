@@ -4,9 +4,9 @@ import sys
 
 import typer
 
-from harness.cli import inspecting, measuring
-from harness.cli.exits import Exit
-from harness.errors import InputError
+from harness.cli import inspecting, judging, measuring, own_data
+from harness.cli.exits import Exit, warn
+from harness.errors import InputError, MeasurementError
 
 app = typer.Typer(
     help="Compare deep-learning frameworks on one task, and prove that they computed the same thing.",
@@ -15,22 +15,28 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.command()(measuring.run)
-app.command()(measuring.matrix)
-app.command()(measuring.verify)
-app.command()(inspecting.report)
+for command in (measuring.run, measuring.matrix, measuring.verify, inspecting.report, judging.compare, judging.gate):
+    app.command()(command)
+for command in (own_data.new, own_data.describe, own_data.predict, inspecting.cache):
+    app.command()(command)
 app.command("list")(inspecting.inventory)
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    for stream in (sys.stdout, sys.stderr):  # whatever the locale, a page or a CSV that is piped to a file is UTF-8
+        stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")  # type: ignore[union-attr]
     try:
         app(prog_name="harness")
     except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(Exit.BAD_INPUT)
+        _fail(str(error), Exit.BAD_INPUT)
+    except MeasurementError as error:
+        _fail(str(error), Exit.MEASUREMENT_FAILED)
+    except MemoryError:
+        _fail("the harness ran out of memory. Use less data or a smaller model.", Exit.MEASUREMENT_FAILED)
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        print(f"error: {place}{error.strerror or error}.", file=sys.stderr)
-        sys.exit(Exit.BAD_INPUT)
+        _fail((f"{error.filename}: " if error.filename else "") + f"{error.strerror or error}.", Exit.BAD_INPUT)
+
+
+def _fail(message: str, code: Exit) -> None:
+    warn([message], "error")
+    sys.exit(code)

@@ -1,6 +1,7 @@
-"""The exit codes."""
+"""How a command ends: its warnings and its exit code."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,13 @@ class Exit(IntEnum):
     MEASUREMENT_FAILED = 3
     TOO_LITTLE_EVIDENCE = 4
     INTERRUPTED = 130
+
+
+def warn(messages: Iterable[str], level: str = "warning") -> None:
+    from harness.render.text import terminal_text
+
+    for message in messages:
+        print(f"{level}: {terminal_text(message)}", file=sys.stderr)
 
 
 def exit_code(records: Sequence["Record"], *, named_tasks: bool, named_backends: bool) -> Exit:

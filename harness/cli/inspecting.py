@@ -1,37 +1,53 @@
-"""The commands that train nothing."""
+"""The commands that only look: report, list and cache."""
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import harness
+from harness import folders
 from harness.cli import arguments as a
+from harness.cli.exits import warn
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
+@a.sharing(a.table)
 def report(
-    results: Annotated[Path, Argument(help="A results folder.")],
-    format: Annotated[str, Option(help="md, csv or json.")] = "md",
-    out: Annotated[Path | None, Option(help="A file to write. [default: standard output]")] = None,
+    results: Annotated[list[Path], Argument(help="A results folder. Several make a trend, in the order given.")],
+    format: Annotated[str | None, Option(help="md, html, csv or json. [default: the ending of --out, or md]")] = None,
+    out: a.OutFile = None,
+    charts: Annotated[Path | None, Option(help="A folder for charts that the Markdown links.")] = None,
     json: a.Json = False,
+    **table: Any,
 ) -> None:
     """Render stored results."""
-    from harness.records.store import write_whole
-
-    loaded = harness.load(results)
-    for problem in loaded.problems:
-        print(f"warning: {problem}", file=sys.stderr)
-    text = harness.report(loaded, "json" if json else format)
-    if out:
-        write_whole(out, text + "\n")
-    else:
+    loaded = [harness.load(folder) for folder in results]
+    warn(problem for own in loaded for problem in own.problems)
+    table["columns"] = table["columns"] or ()
+    text = harness.report(*loaded, format="json" if json else format, out=out, charts=charts, **table)
+    if not out:
         print(text)
 
 
-def inventory(json: Annotated[bool, Option("--json", help="Print a JSON array.")] = False) -> None:
+def inventory(json: a.Json = False) -> None:
     """Show the tasks, backends and devices, and what would make each ready."""
+    _show(harness.list(), json)
+
+
+def cache(
+    clear: Annotated[str | None, Option(help="Delete the data, the environments, or all.")] = None, json: a.Json = False
+) -> None:
+    """Show or clear the downloads and environments kept on disk."""
+    table = harness.cache(clear)
+    print(f"{table['MB'].sum():,.0f} MB in {folders.cache('')}", file=sys.stderr)
+    _show(table, json)
+
+
+def _show(table: "pd.DataFrame", as_json: bool) -> None:
     from tabulate import tabulate
 
-    table = harness.list()
-    print(table.to_json(orient="records") if json else tabulate(table, "keys", showindex=False))
+    print(table.to_json(orient="records") if as_json else tabulate(table, "keys", showindex=False))

@@ -1,90 +1,74 @@
 """The commands that train: run, matrix and verify."""
 
+import shlex
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import harness
 from harness.cli import arguments as a
-from harness.cli.exits import exit_code
+from harness.cli.exits import Exit, exit_code
 
-
-def run(
-    task: a.Task,
-    backend: a.Backend,
-    mode: a.Modes = None,
-    seed: a.Seed = 0,
-    repeats: a.Repeats = 1,
-    epochs: a.Epochs = None,
-    set: a.Settings = None,
-    quick: a.Quick = False,
-    tune_for: a.TuneFor = "total",
-    threads: a.Threads = None,
-    device: a.Device = "cpu",
-    timeout: a.Timeout = None,
-    out: a.Out = None,
-    offline: a.Offline = False,
-    verify: a.Verify = True,
-    json: a.Json = False,
-    save: Annotated[Path | None, typer.Option(help="A folder in which to keep the model.")] = None,
-) -> None:
-    """Train one task on one backend, with a row for each epoch."""
-    _measure("run", locals())
-
-
-def matrix(
-    task: a.Tasks = None,
-    backend: a.Backends = None,
-    mode: a.Modes = None,
-    seed: a.Seed = 0,
-    repeats: a.Repeats = 1,
-    epochs: a.Epochs = None,
-    set: a.Settings = None,
-    quick: a.Quick = False,
-    tune_for: a.TuneFor = "total",
-    threads: a.Threads = None,
-    device: a.Device = "cpu",
-    timeout: a.Timeout = None,
-    out: a.Out = None,
-    offline: a.Offline = False,
-    verify: a.Verify = True,
-    json: a.Json = False,
-) -> None:
-    """Train tasks on backends, and print the table. By default: every built-in task, tuned."""
-    _measure("matrix", locals())
-
-
-def verify(
-    task: a.Tasks = None,
-    backend: a.Backends = None,
-    mode: a.Modes = None,
-    seed: a.Seed = 0,
-    repeats: a.Repeats = 1,
-    epochs: a.Epochs = None,
-    set: a.Settings = None,
-    quick: a.Quick = False,
-    tune_for: a.TuneFor = "total",
-    threads: a.Threads = None,
-    device: a.Device = "cpu",
-    timeout: a.Timeout = None,
-    out: a.Out = None,
-    offline: a.Offline = False,
-    json: a.Json = False,
-) -> None:
-    """Prove that backends compute a task's training, in both modes. With no task, run the conformance probes."""
-    _measure("verify", locals())
-
-
-def _measure(command: str, given: dict[str, Any]) -> None:
+if TYPE_CHECKING:
     from harness.cli.progress import Progress
 
-    options = {**given, "set": a.parse_settings(given["set"])}
-    as_json = options.pop("json")
-    epoch_rows = None if command != "run" else sys.stderr if as_json else sys.stdout
-    with Progress(epoch_rows) as progress:
-        results = getattr(harness, command)(**options, watcher=progress)
-    print(harness.report(results, "json" if as_json else "md"))
+
+@a.sharing(a.training, a.repeating, a.timing, a.table)
+def run(
+    task: Annotated[str | None, typer.Option(help="A built-in task's name, or a task file.")] = None,
+    backend: Annotated[str | None, typer.Option(help="A built-in backend's name, name@version, or a path.")] = None,
+    save: Annotated[Path | None, typer.Option(help="A folder in which to keep the model.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="A .png or .svg file for the learning curves.")] = None,
+    **options: Any,
+) -> None:
+    """Train one task on one backend, with a row for each epoch."""
+    _measure("run", task=task, backend=backend, save=save, plot=plot, **options)
+
+
+@a.sharing(a.training, a.repeating, a.timing, a.table)
+def matrix(task: a.Tasks = None, backend: a.Backends = None, **options: Any) -> None:
+    """Train tasks on backends, and print the table. By default: every built-in task, tuned."""
+    _measure("matrix", task=task, backend=backend, **options)
+
+
+@a.sharing(a.training, a.repeating)
+def verify(task: a.Tasks = None, backend: a.Backends = None, **options: Any) -> None:
+    """Prove that backends compute a task's training, in both modes. With no task, run the conformance probes."""
+    _measure("verify", task=task, backend=backend, **options)
+
+
+def _measure(
+    command: str, *, json: bool, columns: a.Texts = None, target_accuracy: float | None = None, **options: Any
+) -> None:
+    from harness.cli.progress import Progress
+    from harness.render.columns import EXTRAS, choose_columns
+
+    options["set"] = a.parse_sweeps(options["set"])
+    options["latency"] = EXTRAS["latency"].keys() <= choose_columns(
+        columns or (), target_accuracy
+    ).keys() and not options.get("resume")
+    table: dict[str, Any] = {
+        "format": "json" if json else "md",
+        "columns": columns or (),
+        "target_accuracy": target_accuracy,
+    }
+    progress = Progress(epoch_rows=None if command != "run" else sys.stderr if json else sys.stdout)
+    try:
+        with progress:
+            results = getattr(harness, command)(**options, watcher=progress)
+    except (KeyboardInterrupt, OSError, harness.MeasurementError) as stop:
+        _show_unfinished(progress, table)
+        raise typer.Exit(Exit.INTERRUPTED) if isinstance(stop, KeyboardInterrupt) else stop from None
+    print(harness.report(results, **table))
     print(f"\nRecords and logs are in {results.folder}", file=sys.stderr)
-    raise typer.Exit(exit_code(results, named_tasks=bool(given["task"]), named_backends=bool(given["backend"])))
+    raise typer.Exit(exit_code(results, named_tasks=bool(options["task"]), named_backends=bool(options["backend"])))
+
+
+def _show_unfinished(progress: "Progress", table: dict[str, Any]) -> None:
+    if progress.results or table["format"] == "json":
+        print(harness.report(progress.results, **table))
+    if progress.results.folder:
+        folder = shlex.quote(str(progress.results.folder))
+        print(f"\nStopped. To go on: python -m harness matrix --resume {folder}", file=sys.stderr)

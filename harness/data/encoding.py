@@ -47,6 +47,7 @@ class Encoding(BaseModel, frozen=True):
     columns: list[Column] = []  # none for arrays and images
     shape: tuple[int, ...]
     scaling: Scaling = Scaling()
+    placed_names: list[str] = []  # of the columns of a file with no header
     targets: list[str] = []
     classes: list[str] = []
     target_scaling: Scaling = Scaling()

@@ -39,6 +39,8 @@ class Prepared:
 
 
 def prepare(task: Task, examples: Examples, seed: int, *, quick: bool = False) -> Prepared:
+    if not examples.x.shape[1]:
+        raise InputError("no feature is left to learn from: the data has only the target and dropped columns.")
     # The model's output size does not depend on the split, though the number of features may.
     outputs = resolve_layers(task.model, _any_row_shape(examples, task))[-1].output[0]
     y, classes = encode_target(examples, task.train.loss, outputs)
@@ -52,7 +54,8 @@ def prepare(task: Task, examples: Examples, seed: int, *, quick: bool = False) -
     if task.train.loss != "cross_entropy":
         y = target_scaling.apply(y)
     names = list(examples.y.columns) if isinstance(examples.y, pd.DataFrame) else []
-    encoding = encoding.model_copy(update={"targets": names, "classes": classes, "target_scaling": target_scaling})
+    target = {"targets": names, "classes": classes, "target_scaling": target_scaling}
+    encoding = encoding.model_copy(update={**target, "placed_names": list(examples.placed_names)})
     x_train, x_test = encoding.features(raw), encoding.features(take(examples.x, test))
     layers = resolve_layers(task.model, encoding.shape)
     return Prepared(x_train, y[train], x_test, y[test], encoding, layers, examples.fingerprint)

@@ -61,6 +61,13 @@ def ensure_python(plugin: Plugin, *, offline: bool) -> Path:
     return _python_in(folder)
 
 
+def installed_versions(python: Path, packages: list[str]) -> dict[str, str]:
+    """What that Python has now, found without importing any of it."""
+    script = "import sys, importlib.metadata as m; print(*map(m.version, sys.argv[1:]))"
+    found = subprocess.run([str(python), "-c", script, *packages], capture_output=True, text=True).stdout.split()
+    return dict(zip(packages, found, strict=False))
+
+
 def packages_text(plugin: Plugin) -> str:
     return ", ".join(_packages(plugin))
 
@@ -78,7 +85,8 @@ def _build(plugin: Plugin, folder: Path) -> None:
     if failure := _uv("venv", "--python", sys.executable if _suits_this_python(plugin) else wanted, str(folder)):
         raise Unavailable(
             f"{plugin.name} needs Python {wanted}, and none could be found or fetched ({failure}). Install one, with "
-            "`uv python install`, conda or your system's packages, and put it on the PATH. The harness can stay on yours."
+            "`uv python install`, conda or your system's packages, and put it on the PATH. "
+            "The harness can stay on yours."
         )
     constraints = folder / "build-constraints.txt"
     constraints.write_text("\n".join(plugin.manifest.build_constraints))

@@ -65,9 +65,12 @@ class Plugin:
         parsed = map(Requirement, lines)
         return [item for item in parsed if not item.marker or item.marker.evaluate()]
 
+    def files(self) -> list[Path]:
+        return sorted(self.code.rglob("*.py")) if self.code.is_dir() else [self.code]
+
     def code_digest(self) -> str:
-        files = sorted(self.code.rglob("*.py")) if self.code.is_dir() else [self.code]
-        return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
+        settings = repr(sorted(self.manifest.environment.items())).encode()
+        return hashlib.sha256(b"".join([settings, *(file.read_bytes() for file in self.files())])).hexdigest()[:16]
 
 
 def built_in_backends() -> list[str]:

@@ -7,7 +7,6 @@ import os
 import queue
 import signal
 import subprocess
-import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -20,6 +19,7 @@ from harness import folders
 from harness.errors import InputError
 from harness.launch.manifests import Plugin
 from harness.launch.processes import guarded
+from harness.launch.scratch import scratch_folder
 from harness.worker import Unsupported, parcel
 from harness.worker.epochs import Row
 from harness.worker.jobs import Job, Outcome
@@ -32,14 +32,22 @@ class WorkerFailure(Exception):
     """The worker crashed, hung or raised. The message is the cause."""
 
 
+class Cancelled(Exception):
+    """Whoever asked for the work no longer wants it."""
+
+
 class Worker:
     """Imports its framework once, and forks for each job, where the manifest allows. Otherwise it starts afresh."""
 
-    def __init__(self, plugin: Plugin, python: Path, cores: list[int], device: str) -> None:
+    def __init__(
+        self, plugin: Plugin, python: Path, cores: list[int], device: str, is_cancelled: Callable[[], bool]
+    ) -> None:
         self.plugin, self._python, self._cores, self._device = plugin, python, cores, device
+        self._is_cancelled = is_cancelled
         # Apple's libraries and CUDA do not survive a fork.
         self._fork = plugin.manifest.fork and psutil.LINUX and device == "cpu"
         self._running: contextlib.ExitStack | None = None
+        self._process: subprocess.Popen[bytes]
         self.versions: dict[str, str] = {}
         self.startup_seconds = 0.0
 
@@ -69,10 +77,10 @@ class Worker:
 
     def run(self, job: Job, log: Path, on_epoch: Callable[[Row], None], timeout: float | None = None) -> Outcome:
         self.start(log, timeout)
-        with tempfile.TemporaryDirectory(prefix="harness-job-") as folder:
-            parcel.pack(job, Path(folder, "job.json"))
+        with scratch_folder() as folder:
+            parcel.pack(job, folder / "job.json")
             try:
-                self._send({"folder": folder, "log": str(log.absolute())})
+                self._send({"folder": str(folder), "log": str(log.absolute())})
                 ending, started = None, time.monotonic()
                 while (event := self._next_event(log, timeout, started))["event"] != "exited":
                     if event["event"] == "epoch":
@@ -91,7 +99,7 @@ class Worker:
                 raise WorkerFailure(_death(event["code"]))
             if ending["event"] != "done":
                 raise (Unsupported if ending["event"] == "unsupported" else WorkerFailure)(ending["reason"])
-            return parcel.unpack(Path(folder, "outcome.json"))
+            return parcel.unpack(folder / "outcome.json")
 
     def stop(self) -> None:
         if self._running:
@@ -113,6 +121,8 @@ class Worker:
 
     def _next_event(self, log: Path, timeout: float | None, started: float) -> dict[str, Any]:
         while True:
+            if self._is_cancelled():
+                raise Cancelled
             if time.monotonic() - started > (timeout or math.inf):
                 raise WorkerFailure(f"timed out: it was still running after --timeout {timeout:g} seconds")
             if log.exists() and log.stat().st_size > MAX_LOG_BYTES:

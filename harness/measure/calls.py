@@ -1,52 +1,51 @@
 """`run`, `matrix` and `verify`, as Python calls. Their keywords are the command line's options."""
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from harness.analysis.contests import find_contests
 from harness.errors import InputError
-from harness.measure.options import parse_options
-from harness.measure.plan import make_plan
-from harness.measure.runner import execute
+from harness.measure.options import Options, parse_options
+from harness.measure.plan import Plan, make_plan
+from harness.measure.resuming import claimed, progress_of, store_plan, stored_plans
+from harness.measure.runner import execute, results_folder
 from harness.measure.watching import Watcher
 from harness.models.saving import check_room
 from harness.records.results import Results
+from harness.render.charts import Charts
+from harness.render.drawing import check_image_name, save_image
 
 Location = str | Path
 Choice = Location | Sequence[Location] | None
 
 
 def run(
-    task: Location,
-    backend: Location,
+    task: Location | None = None,
+    backend: Location | None = None,
     *,
     save: Location | None = None,
-    out: Location | None = None,
-    watcher: Watcher | None = None,
+    plot: Location | None = None,
     **options: Any,
 ) -> Results:
-    """Train one task on one backend. `save` is a folder for the model."""
-    plan = make_plan(parse_options({"task": task, "backend": backend, **options}))
-    if len(plan.options.task) != 1 or len(plan.options.backend) != 1:
-        raise InputError("run takes one task and one backend. For several, use matrix.")
-    if save is not None:
-        if sum(map(len, plan.rounds())) > 1:
-            raise InputError("--save keeps one model, but this is several trainings. Leave out repeats and lists.")
-        check_room(Path(save))
-    return execute(plan, _path(out), watcher or Watcher(), _path(save))
+    """Train one task on one backend. `save` is a folder for the model, and `plot` an image file for its curves."""
+    if not options.get("resume") and (task is None or backend is None):
+        raise InputError("run needs --task and --backend. `harness list` shows the built-in ones.")
+    if plot is not None:
+        check_image_name(Path(plot))
+    results = _measure(task=task, backend=backend, single=True, save=None if save is None else Path(save), **options)
+    if plot is not None:
+        contests = find_contests(results)
+        panels = [chart.spec for contest in contests for chart in Charts(contests).curves(contest)[:1]]
+        if panels:
+            save_image({"vconcat": panels}, Path(plot))
+    return results
 
 
-def matrix(
-    task: Choice = None,
-    backend: Choice = None,
-    *,
-    out: Location | None = None,
-    watcher: Watcher | None = None,
-    **options: Any,
-) -> Results:
+def matrix(task: Choice = None, backend: Choice = None, **options: Any) -> Results:
     """Train each task on each backend, in each mode."""
-    plan = make_plan(parse_options({"task": task, "backend": backend, **options}))
-    return execute(plan, _path(out), watcher or Watcher())
+    return _measure(task=task, backend=backend, single=False, save=None, **options)
 
 
 def verify(task: Choice = None, backend: Choice = None, *, mode: Choice = None, **options: Any) -> Results:
@@ -54,5 +53,41 @@ def verify(task: Choice = None, backend: Choice = None, *, mode: Choice = None, 
     return matrix(task, backend, mode=mode or ["stock", "tuned"], timed=False, **options)
 
 
-def _path(location: Location | None) -> Path | None:
-    return None if location is None else Path(location)
+def _measure(
+    *,
+    single: bool,
+    save: Path | None,
+    out: Location | None = None,
+    resume: Location | None = None,
+    watcher: Watcher | None = None,
+    **given: Any,
+) -> Results:
+    options, watcher = parse_options(given), watcher or Watcher()
+    if resume is not None and (out or save):
+        raise InputError("--resume goes on in its own folder. Leave out --out and --save.")
+    plans = [(_new_plan(options, single, save), save)] if resume is None else stored_plans(Path(resume), options)
+    with results_folder(out or resume, plans[0][0]) as results, contextlib.ExitStack() as claims:
+        assert results.folder is not None
+        work = []
+        for plan, model_folder in plans:
+            claims.enter_context(claimed(plan, results.folder))
+            if resume is None:
+                store_plan(plan, results.folder, save)
+            kept, left = ([], plan.cells()) if resume is None else progress_of(plan, results.folder)
+            results += kept
+            work.append((plan, left, model_folder))
+        for plan, left, model_folder in work:
+            watcher.planned(plan, left, results)
+            execute(plan, left, results, watcher, model_folder)
+    return results
+
+
+def _new_plan(options: Options, single: bool, save: Path | None) -> Plan:
+    if single and (len(options.task) != 1 or len(options.backend) != 1):
+        raise InputError("run takes one task and one backend. For several, use matrix.")
+    plan = make_plan(options)
+    if save is not None:
+        if len(plan.cells()) > 1 or options.jobs > 1 or options.cluster:
+            raise InputError("--save keeps one model, trained here. Leave out repeats, lists, --jobs and --cluster.")
+        check_room(save)
+    return plan

@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 def _listed(value: Any) -> list[Any]:
     """One value, a list, or text with commas, without repeats."""
-    items = value if isinstance(value, list | tuple | range) else [] if value is None else [value]
+    items: Any = value if isinstance(value, list | tuple | range) else [] if value is None else [value]
     flat = []
     for item in items:
         splits = isinstance(item, str) and not Path(item).is_file()
@@ -29,7 +29,7 @@ class Options(BaseModel, extra="forbid", frozen=True):
     task: Several[str] = []
     backend: Several[str] = []
     mode: Annotated[Several[Literal["stock", "tuned"]], Field(min_length=1)] = ["tuned"]
-    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    seed: Annotated[int, Field(ge=0, lt=2**30)] = 0
     repeats: Annotated[int, Field(ge=1)] = 1
     epochs: Annotated[int, Field(ge=0, le=10**6)] | None = None
     set: dict[
@@ -39,7 +39,9 @@ class Options(BaseModel, extra="forbid", frozen=True):
     tune_for: Literal["total", "step"] = "total"
     threads: Several[Annotated[int, Field(ge=1)]] = []
     device: Literal["cpu", "cuda"] = "cpu"
-    timeout: Annotated[float, Field(gt=0)] | None = None
+    timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    jobs: Annotated[int, Field(ge=1)] = 1
+    cluster: str | None = None
     offline: bool = False
     verify: bool = True
     timed: bool = True

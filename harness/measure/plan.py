@@ -1,12 +1,14 @@
-"""Expands the options into cells, in the order in which they will run. Bad input stops here, before any framework starts."""
+"""Expands the options into cells, in their running order. Bad input stops here, before any framework starts."""
 
 import hashlib
 import itertools
 import math
 import random
 import re
+import secrets
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Sized
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.errors import InputError
@@ -16,6 +18,7 @@ from harness.launch.manifests import Plugin, built_in_backends, find_backend
 from harness.launch.processes import usable_cores
 from harness.measure.options import Options
 from harness.measure.workloads import Workload, probe_workloads, task_workloads
+from harness.task.files import built_in_tasks
 
 MAX_CELLS = 100_000
 
@@ -25,7 +28,7 @@ class Cell:
     workload: Workload
     plugin: Plugin
     mode: str
-    threads: int
+    threads: int | None  # None: all the cores of the bench that it runs on
     repeat: int
 
     def file_stem(self, run_id: str) -> str:
@@ -40,31 +43,29 @@ class Plan:
     options: Options
     workloads: list[Workload]
     plugins: list[Plugin]
+    run_id: str = field(default_factory=lambda: secrets.token_hex(4))
 
-    @property
-    def threads(self) -> list[int]:
-        return self.options.threads or [len(usable_cores())]
+    def cells(self) -> list[Cell]:
+        return [cell for cells in self.rounds() for cell in cells]
 
     def rounds(self) -> list[list[Cell]]:
-        """Cheapest task first. A round holds the cells that are compared: one task and seed on every backend and mode."""
+        """Cheapest task first. A round holds the cells that are compared: one task and seed on every side."""
         return [self.round(workload, repeat) for workload in self.workloads for repeat in range(self.options.repeats)]
 
     def round(self, workload: Workload, repeat: int) -> list[Cell]:
-        sides = itertools.product(self.plugins, self.options.mode, self.threads)
+        counts: list[int | None] = [*self.options.threads] or [None]
+        sides = itertools.product(self.plugins, self.options.mode, counts)
         cells = [Cell(workload, plugin, mode, threads, repeat) for plugin, mode, threads in sides]
         if self.options.repeats > 1:  # so that the machine's drift hits all alike
             random.Random(f"{workload.task.name} {workload.settings} {self.options.seed + repeat}").shuffle(cells)
         return cells
 
 
-def make_plan(options: Options, workloads: list[Workload] | None = None) -> Plan:
+def make_plan(options: Options) -> Plan:
     plugins = _with_distinct_names([find_backend(name) for name in options.backend]) or _default_backends()
     _check_size(options, len(plugins))
-    require_device(options.device)
-    if workloads is None and (options.task or options.timed):
-        workloads = task_workloads(options)
-    elif workloads is None:
-        workloads = probe_workloads(options)
+    _check_machine(options)
+    workloads = task_workloads(options) if options.task or options.timed else probe_workloads(options)
     names = Counter((workload.task.name, repr(workload.settings)) for workload in workloads)
     if twice := [name for (name, _), count in names.items() if count > 1]:
         raise InputError(f"two tasks are named {twice[0]!r}, and their rows could not be told apart. Rename one.")
@@ -93,14 +94,20 @@ def _with_distinct_names(plugins: list[Plugin]) -> list[Plugin]:
     return [renamed(plugin) for plugin in plugins]
 
 
+def _check_machine(options: Options) -> None:
+    if options.cluster and options.jobs > 1:
+        raise InputError("--jobs and --cluster do not go together: a cluster's machines each run one cell at a time.")
+    if options.cluster not in (None, "local"):
+        return
+    require_device(options.device)
+    if (needed := options.jobs * max(options.threads, default=1)) > (cores := len(usable_cores())):
+        raise InputError(f"--threads and --jobs ask for {needed} cores, but this process may use only {cores}.")
+
+
 def _check_size(options: Options, backends: int) -> None:
-    if max(options.threads, default=1) > len(usable_cores()):
-        raise InputError(
-            f"--threads is {max(options.threads)}, but this process may use only {len(usable_cores())} core(s)."
-        )
     if empty := [key for key, values in options.set.items() if not values]:
         raise InputError(f"--set {empty[0]} has no value.")
-    axes = [options.task, options.mode, options.threads, *options.set.values()]
+    axes: list[Sized] = [options.task or built_in_tasks(), options.mode, options.threads, *options.set.values()]
     cells = backends * options.repeats * math.prod(max(1, len(axis)) for axis in axes)
     if cells > MAX_CELLS:
         raise InputError(f"this is {cells:,} measurements, and the limit is {MAX_CELLS:,}. Sweep fewer values.")

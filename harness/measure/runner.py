@@ -1,50 +1,59 @@
-"""Runs a plan, and stores each record as it comes."""
+"""Runs cells, and stores each record as it comes."""
 
-import secrets
-import tempfile
-from collections.abc import Iterator
+import contextlib
+from collections.abc import Generator, Iterator
 from datetime import datetime
 from pathlib import Path
 
+from harness.errors import InputError
+from harness.launch.scratch import remove_abandoned
 from harness.measure.bench import Bench
+from harness.measure.lanes import measure_side_by_side
 from harness.measure.plan import Cell, Plan
 from harness.measure.watching import Watcher
-from harness.models.saving import save_model
 from harness.records.record import Record
 from harness.records.results import Results
-from harness.records.store import load, save_record, write_whole
-from harness.render.table import markdown
+from harness.records.store import load, local_folder, save_record, write_whole
+from harness.render.formats import report
 
 
-def execute(plan: Plan, out: Path | None, watcher: Watcher, save: Path | None = None) -> Results:
-    run_id = secrets.token_hex(4)
-    folder = out or Path("results", "runs", f"{datetime.now():%Y-%m-%d-%H%M%S}-{run_id[:4]}")
-    (folder / "logs").mkdir(parents=True, exist_ok=True)
-    rounds, results = plan.rounds(), Results(folder=folder)
-    watcher.planned(plan, [cell for cells in rounds for cell in cells], folder)
-    with Bench(plan.options, run_id, folder) as bench:
-        for plugin in plan.plugins if any(workload.examples for workload in plan.workloads) else ():
-            bench.get_ready(plugin, plan.threads[0])
-        for cells in rounds:
-            for cell, record in measure_round(bench, plan, cells, watcher, save):
-                save_record(record, folder / f"{cell.file_stem(run_id)}.json")
-                results.append(record)
-                watcher.measured(cell, record)
-    write_whole(folder / "table.md", markdown(load(folder)) + "\n")
-    return results
+@contextlib.contextmanager
+def results_folder(out: str | Path | None, plan: Plan) -> Iterator[Results]:
+    """Makes the folder, and saves the table of all that it holds once the block is done."""
+    dated = Path("results", "runs", f"{datetime.now():%Y-%m-%d-%H%M%S}-{plan.run_id[:4]}")
+    folder = dated if out is None else Path(out)
+    local_folder(folder / "logs")
+    remove_abandoned()
+    yield Results(folder=folder)
+    write_whole(folder / "table.md", report(load(folder)) + "\n")
 
 
-def measure_round(
-    bench: Bench, plan: Plan, cells: list[Cell], watcher: Watcher, save: Path | None = None
-) -> Iterator[tuple[Cell, Record]]:
-    workload, options = cells[0].workload, plan.options
-    with tempfile.TemporaryDirectory(prefix="harness-data-", ignore_cleanup_errors=True) as scratch:
-        data = None
-        if workload.examples:
-            data = workload.prepared(options.seed + cells[0].repeat, quick=options.quick).stored_in(Path(scratch))
-        for cell in cells:
-            watcher.started(cell)
-            record, outcome = bench.measure(cell, data, watcher.epoch_ended)
-            yield cell, record
-            if save and data and outcome and record.is_sound:
-                save_model(save, workload.task, data.encoding, outcome.weights, cell.plugin)
+def execute(plan: Plan, cells: list[Cell], results: Results, watcher: Watcher, save: Path | None = None) -> None:
+    assert results.folder is not None
+    with contextlib.closing(_measure(plan, cells, results.folder, watcher, save)) as measurements:
+        for cell, record in measurements:
+            save_record(record, record_file(results.folder, plan, cell))
+            results.append(record)
+            watcher.measured(cell, record)
+
+
+def record_file(folder: Path, plan: Plan, cell: Cell) -> Path:
+    return folder / f"{cell.file_stem(plan.run_id)}.json"
+
+
+def _measure(
+    plan: Plan, cells: list[Cell], folder: Path, watcher: Watcher, save: Path | None
+) -> Generator[tuple[Cell, Record], None, None]:
+    if plan.options.cluster and cells:
+        try:
+            from harness.measure.cluster import measure_on_cluster
+        except ImportError as error:
+            raise InputError(f"--cluster needs {error.name}. Install the harness with its extra, [cluster].") from None
+        yield from measure_on_cluster(plan, cells, folder)
+    elif plan.options.jobs > 1:
+        yield from measure_side_by_side(plan, cells, folder)
+    else:
+        with Bench(plan, folder, watcher, save=save) as bench:
+            bench.get_ready(cells)
+            for cell in cells:
+                yield cell, bench.measure(cell)

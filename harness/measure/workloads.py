@@ -1,10 +1,9 @@
 """A task as it will be trained: its settings applied, its data read, its model checked against the data."""
 
-import contextlib
 import itertools
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any
 
 from harness.data.examples import Examples
@@ -14,7 +13,7 @@ from harness.errors import InputError, Unavailable
 from harness.measure.options import Options
 from harness.proof.probes import probes
 from harness.task.files import TaskFile, built_in_tasks, load_task
-from harness.task.schema import Task
+from harness.task.schema import PATH_KEYS, Task
 from harness.worker import walk
 
 QUICK_STEPS = 1_000
@@ -28,6 +27,11 @@ class Workload:
     settings: dict[str, Any] = field(default_factory=dict)  # the --set values that made it
     missing: str | None = None  # why there are no examples
     cost: float = 0.0  # a guess at one training's seconds, to order the work and to tell the time left
+
+    @property
+    def public_settings(self) -> dict[str, Any]:
+        paths = {f"data.{key}" for key in PATH_KEYS}
+        return {key: PurePath(value).name if key in paths else value for key, value in self.settings.items()}
 
     def prepared(self, seed: int, *, quick: bool) -> Prepared:
         assert self.examples is not None
@@ -60,20 +64,11 @@ def checked_workload(task: Task, examples: Examples, options: Options, settings:
     return Workload(task.model_copy(update={"train": train}), examples, settings, cost=cost)
 
 
-@contextlib.contextmanager
-def naming(file: TaskFile) -> Iterator[None]:
-    """Say which task an error is about."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{file.place}: {error}") from None
-
-
 def _workload(
     file: TaskFile, settings: dict[str, Any], options: Options, read: dict[str, Examples | Unavailable]
 ) -> Workload:
     key = f"{file.path.parent} {file.task.data!r}"
-    with naming(file):
+    with file.named_in_errors():
         if key not in read:
             try:
                 read[key] = load_examples(file.task.data, file.path.parent, offline=options.offline)

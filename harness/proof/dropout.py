@@ -1,6 +1,7 @@
 """Checks dropout, whose masks no two frameworks share, by a model whose updates give the mask away.
 
-A row of ones passes through dropout into one unit. A weight then moves only if its input was kept, and by a known amount.
+A row of ones passes through dropout into one unit. A weight then moves only if its input was kept, and by a known
+amount.
 """
 
 import math

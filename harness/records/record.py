@@ -1,18 +1,21 @@
 """One measurement. docs/results.md gives each key's meaning."""
 
-import hashlib
 import json
 import re
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
 
 from harness.records.machine import Machine
 
 SCHEMA = 1
+# The data section's other keys show in the data's fingerprint.
+_SHAPING_DATA = ("data.test_fraction", "data.scale", "data.scale_target", "data.max_categories")
 
 Amount = Annotated[float, Field(ge=0, le=1e15)]
+Count = Annotated[int, Field(gt=0, le=10**15)]
+Score = Annotated[float, Field(ge=-1e150, le=1e150)]
 
 
 class Record(BaseModel):
@@ -27,23 +30,23 @@ class Record(BaseModel):
     status: Literal["ok", "failed", "skipped", "unsupported"]
     reason: str | None = None
 
-    train_rows: int | None = None
-    test_rows: int | None = None
-    features: int | None = None
-    train_loss: float | None = None
-    train_accuracy: float | None = None
-    train_rmse: float | None = None
-    train_r2: float | None = None
-    test_loss: float | None = None
-    test_accuracy: float | None = None
-    test_rmse: float | None = None
-    test_r2: float | None = None
+    train_rows: Count | None = None
+    test_rows: Count | None = None
+    features: Count | None = None
+    train_loss: Score | None = None
+    train_accuracy: Score | None = None
+    train_rmse: Score | None = None
+    train_r2: Score | None = None
+    test_loss: Score | None = None
+    test_accuracy: Score | None = None
+    test_rmse: Score | None = None
+    test_r2: Score | None = None
 
     train_seconds: Amount | None = None
     startup_seconds: Amount | None = None
     compile_seconds: Amount | None = None
     step_us: Amount | None = None
-    steps_per_epoch: Annotated[int, Field(gt=0)] | None = None
+    steps_per_epoch: Count | None = None
     cpu_seconds: Amount | None = None
     other_load: Amount | None = None  # the cores that other programs kept busy meanwhile
     peak_memory_mb: Amount | None = None
@@ -61,19 +64,20 @@ class Record(BaseModel):
     repeat: int = 0
     started: str
     quick: bool = False
+    given_epochs: int | None = None  # --epochs
     tune_for: str = "total"
-    threads: int
-    jobs: int = 1
-    settings: dict[str, Any] = {}
+    threads: Count
+    jobs: Count = 1
+    settings: dict[str, JsonValue] = {}
     machine: Machine
     backend_version: str | None = None
     backend_digest: str | None = None
     versions: dict[str, str] = {}
     data_fingerprint: str | None = None
-    resolved_task: dict[str, Any]
+    resolved_task: dict[str, JsonValue]
     log: str | None = None
 
-    epoch_seconds: list[Annotated[float, Field(gt=0, le=1e15)]] = []
+    epoch_seconds: list[Annotated[float, Field(ge=1e-12, le=1e15)]] = []
     history: list[dict[str, int | float]] = []
     classes: list[str] = []
     confusion: list[list[int]] = []  # test rows, by true class and then by predicted class
@@ -95,24 +99,35 @@ class Record(BaseModel):
 
     @cached_property
     def work(self) -> dict[str, Any]:
-        """All that must be equal for two timings to be compared."""
-        data = {key: value for key, value in self.resolved_task.get("data", {}).items() if key in _SHAPING_DATA}
+        """All that must be equal for two timings to be compared, by dotted keys."""
+        task = flatten({key: self.resolved_task.get(key) for key in ("data", "model", "train")})
         return {
-            "data": self.data_fingerprint,
-            "task": {"data": data, "model": self.resolved_task.get("model"), "train": self.resolved_task.get("train")},
-            "quick": self.quick,
             "threads": self.threads,
-            "jobs": self.jobs,
             "device": self.device,
             "hardware": str(self.machine) + (f", {self.device_name}" if self.device_name else ""),
+            "jobs": self.jobs,
+            "quick": self.quick,
+            "tune_for": self.tune_for,
+            **{key: value for key, value in task.items() if not key.startswith("data") or key in _SHAPING_DATA},
+            "data": self.data_fingerprint,
         }
 
     @cached_property
     def work_id(self) -> str:
-        return hashlib.sha256(json.dumps(self.work, sort_keys=True).encode()).hexdigest()[:16]
+        return json.dumps(self.work, sort_keys=True)
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(by_alias=True)
 
 
-_SHAPING_DATA = ("test_fraction", "scale", "scale_target", "max_categories")  # the other keys show in the fingerprint
+def flatten(value: Any, place: str = "") -> dict[str, Any]:
+    if not isinstance(value, dict | list):
+        return {place[1:]: value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {key: leaf for name, item in items for key, leaf in flatten(item, f"{place}.{name}").items()}
+
+
+def differences(before: dict[str, Any], after: dict[str, Any]) -> str:
+    """The first few, in words."""
+    keys = [key for key in before | after if before.get(key) != after.get(key)]
+    return "; ".join(f"{key} was {before.get(key)} and is {after.get(key)}" for key in keys[:4])

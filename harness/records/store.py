@@ -1,16 +1,21 @@
 """A results folder: a JSON file for each record, written whole or not at all."""
 
+import codecs
 import contextlib
-import json
 import os
 import secrets
+from collections.abc import Hashable
+from operator import attrgetter
 from pathlib import Path
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from harness.errors import InputError
 from harness.records.record import SCHEMA, Record
 from harness.records.results import Results
+
+_IDENTITY = attrgetter("run_id", "started", "task", "backend", "mode", "seed", "threads", "status")
 
 
 def write_whole(file: Path, content: str | bytes) -> None:
@@ -28,21 +33,31 @@ def write_whole(file: Path, content: str | bytes) -> None:
             partial.unlink()
 
 
+def local_folder(folder: Path) -> Path:
+    """For files with this machine's paths in them, which git must not publish with the records."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if not any(folder.iterdir()):
+        write_whole(folder / ".gitignore", "*\n")
+    return folder
+
+
 def save_record(record: Record, file: Path) -> None:
     write_whole(file, record.model_dump_json(by_alias=True) + "\n")
 
 
 def load(results: str | Path) -> Results:
-    """Read a results folder with those below it, a record, or what `--json` printed. Damaged records go to `problems`."""
+    """Read a folder with those below it, a record, or what `--json` printed. Damaged records go to `problems`."""
     path = Path(results)
     if not path.exists():
         raise InputError(f"{results} does not exist. Give a folder that `run` or `matrix` wrote.")
     loaded = Results(folder=path if path.is_dir() else path.parent)
+    unique: dict[Hashable, Record] = {}  # a copy of a record is no further evidence
     for file in sorted(path.rglob("*.json")) if path.is_dir() else [path]:
         try:
-            loaded += read_records(file)
+            unique.update({(*_IDENTITY(record), *record.epoch_seconds): record for record in read_records(file)})
         except InputError as error:
             loaded.problems.append(str(error))
+    loaded += unique.values()
     if not loaded:
         raise InputError(
             " ".join(loaded.problems[:3]) or f"{results} holds no records. Give a folder that `matrix` wrote."
@@ -53,7 +68,7 @@ def load(results: str | Path) -> Results:
 
 def read_records(file: Path) -> list[Record]:
     try:
-        content = json.loads(file.read_bytes())
+        content = from_json(file.read_bytes().removeprefix(codecs.BOM_UTF8))
         items = content if isinstance(content, list) else [content]
         for item in items:
             if not isinstance(item, dict) or "schema" not in item:
@@ -68,5 +83,5 @@ def read_records(file: Path) -> list[Record]:
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{file} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg'].lower()}.") from None
-    except (ValueError, OSError, RecursionError) as error:
+    except (ValueError, OSError) as error:
         raise InputError(f"{file} is damaged: {error}.") from None

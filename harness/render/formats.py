@@ -1,27 +1,91 @@
-"""`report`: stored results as Markdown, CSV or JSON."""
+"""`report`: results as Markdown, HTML, CSV or JSON."""
 
 import csv
 import io
 import json
+import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import quote
 
+from harness.analysis.contests import Contest, find_contests
 from harness.errors import InputError, suggest
 from harness.records.record import Record
 from harness.records.results import Results
-from harness.records.store import load
-from harness.render.table import markdown
-from harness.render.text import spreadsheet_text
+from harness.records.store import load, write_whole
+from harness.render.answers import answer
+from harness.render.charts import Chart, Charts
+from harness.render.columns import choose_columns
+from harness.render.drawing import save_image
+from harness.render.table import build_table
+from harness.render.text import markdown_text, spreadsheet_text
 
-_TOO_LONG_FOR_A_CELL = ("history", "epoch_seconds", "resolved_task")
+FORMATS = ("md", "html", "csv", "json")
+_TOO_LONG_FOR_A_CELL = ("history", "epoch_seconds", "resolved_task", "classes", "confusion", "predictions")
 
 
-def report(results: str | Path | Results, format: str = "md") -> str:
-    """Render a results folder, or the results of a call."""
-    renderers = {"md": markdown, "csv": as_csv, "json": as_json}
-    if format not in renderers:
-        raise InputError(f"--format is {format!r}, which is not known. {suggest(format, renderers)}")
-    return renderers[format](results if isinstance(results, Results) else load(results))
+def report(
+    *results: str | Path | Results,
+    format: str | None = None,
+    columns: str | Sequence[str] = (),
+    target_accuracy: float | None = None,
+    charts: str | Path | None = None,
+    out: str | Path | None = None,
+) -> str:
+    """Render results folders, or the results of calls. `charts` is a folder for images that the Markdown links."""
+    file = None if out is None else Path(out)
+    format = format or (file.suffix[1:] if file and file.suffix[1:] in FORMATS else "md")
+    if format not in FORMATS:
+        raise InputError(f"--format is {format!r}, which is not known. {suggest(format, FORMATS)}")
+    if charts is not None and format != "md":
+        raise InputError("--charts is for Markdown. The HTML page holds its own charts.")
+    chosen, loaded = (
+        choose_columns(columns, target_accuracy),
+        [own if isinstance(own, Results) else load(own) for own in results],
+    )
+    if format in ("csv", "json"):
+        text = (as_csv if format == "csv" else as_json)([record for own in loaded for record in own])
+    elif not any(loaded):
+        raise InputError("there is no record to report.")
+    elif format == "html":
+        from harness.render.page import page
+
+        text = page(_contests(loaded), chosen)
+    else:
+        text = build_table(contests := _contests(loaded), chosen).markdown()
+        if charts is not None:
+            text += _linked_charts(contests, Path(charts), file.parent if file else Path())
+    if file:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(file, text + "\n")
+    return text
+
+
+def _contests(loaded: list[Results]) -> list[Contest]:
+    """Folders are never pooled: they stand side by side, in the order given, as a trend."""
+    if len(loaded) == 1:
+        return find_contests(loaded[0])
+    names = [own.folder.resolve().name if own.folder else "" for own in loaded]
+    labels = names if len(set(names)) == len(names) else [f"{index}. {name}" for index, name in enumerate(names, 1)]
+    return [contest for own, label in zip(loaded, labels, strict=True) for contest in find_contests(own, folder=label)]
+
+
+def _linked_charts(contests: list[Contest], folder: Path, beside: Path) -> str:
+    def link(chart: Chart, name: str) -> str:
+        file = folder / f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)[:80]}.svg"
+        save_image(chart.spec, file)
+        caption = markdown_text(chart.caption)
+        return f"{caption}\n\n![{caption}]({quote(Path(os.path.relpath(file, beside)).as_posix())})"
+
+    charts = Charts(contests)
+    parts = [link(chart, f"sweep-{index}") for index, chart in enumerate(charts.sweeps(), 1)]
+    for number, contest in enumerate(contests, 1):
+        parts += [f"## {markdown_text(contest.title)}", markdown_text(answer(contest))]
+        parts += [
+            link(chart, f"{number}-{contest.task[:60]}-{index}") for index, chart in enumerate(charts.of(contest), 1)
+        ]
+    return "".join(f"\n\n{part}" for part in parts)
 
 
 def as_json(records: Sequence[Record]) -> str:

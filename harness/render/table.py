@@ -1,44 +1,87 @@
-"""The Markdown table."""
+"""The table, and the lines that go with it."""
 
-import statistics
-from collections import defaultdict
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from harness.records.record import Record
-from harness.render.text import figure, markdown_table, markdown_text
-
-
-def markdown(records: Sequence[Record]) -> str:
-    groups: dict[tuple[str, str], dict[tuple[str, str], list[Record]]] = defaultdict(lambda: defaultdict(list))
-    for record in records:
-        groups[record.task, record.work_id][record.backend, record.mode].append(record)
-    rows, notes = [], []
-    for sides in groups.values():
-        times = [_median(side, "train_seconds") for side in sides.values() if all(record.is_sound for record in side)]
-        fastest = min(filter(None, times), default=None)
-        for _, side in sorted(sides.items()):
-            rows.append(_row(side, fastest))
-            notes += [f"- {r.task}, {r.backend}, {r.mode}: {markdown_text(r.reason)}" for r in side if r.reason]
-    headers = ["task", "backend", "mode", "accuracy", "loss", "train s", "µs/step", "× fastest", "verified"]
-    machines = "; ".join(dict.fromkeys(str(record.machine) for record in records))
-    return "\n\n".join(filter(None, [f"Machine: {machines}", markdown_table(headers, rows), "\n".join(notes)]))
+from harness.analysis.contests import ONE_RUN_MARGIN, Contest, group
+from harness.analysis.noise import noise_warning
+from harness.render.columns import WORST_ERROR, Column, choose_columns
+from harness.render.text import markdown_table, markdown_text
 
 
-def _row(side: list[Record], fastest: float | None) -> list[str]:
-    first, seconds = side[0], _median(side, "train_seconds")
-    values = [_median(side, key) for key in ("test_accuracy", "test_loss", "train_seconds", "step_us")]
-    ranked = seconds and fastest and all(record.is_sound for record in side)
-    verdicts = {record.status if record.status != "ok" else str(record.verified) for record in side}
-    return [
-        first.task + (" (quick)" if first.quick else ""),
-        f"{first.backend} {first.backend_version or ''}",
-        first.mode,
-        *("" if value is None else figure(value) for value in values),
-        f"{seconds / fastest:.2f}" if ranked and seconds and fastest else "",
-        ", ".join(sorted(verdicts)),
-    ]
+@dataclass(frozen=True)
+class Table:
+    machine: str
+    headings: list[str]
+    rows: list[list[str]]
+    notes: list[str]
+
+    def markdown(self) -> str:
+        notes = "\n".join(f"- {markdown_text(note)}" for note in self.notes)
+        parts = [f"Machine: {markdown_text(self.machine)}", markdown_table(self.headings, self.rows), notes]
+        return "\n\n".join(filter(None, parts))
 
 
-def _median(side: list[Record], key: str) -> float | None:
-    values = [value for record in side if (value := getattr(record, key)) is not None]
-    return statistics.median(values) if values else None
+def build_table(contests: Sequence[Contest], columns: dict[str, Column] | None = None) -> Table:
+    """A column with nothing to say is left out."""
+    sides = [(contest, side) for contest in contests for side in contest.sides]
+    columns = columns or choose_columns()
+    if not any(side.time for _, side in sides):
+        columns = columns | WORST_ERROR
+    cells = {heading: [column(*entry) for entry in sides] for heading, column in columns.items()}
+    shown = {heading: texts for heading, texts in cells.items() if any(texts)}
+    machines = dict.fromkeys(_machine(contest) for contest in contests)
+    notes = [*_reading_notes(contests), *_winner_changes(contests), *_reasons(contests)]
+    if warning := noise_warning(contests):
+        notes.append(f"Warning: {warning}")
+    return Table("; ".join(machines), list(shown), [list(row) for row in zip(*shown.values(), strict=True)], notes)
+
+
+def winners_text(contest: Contest) -> str:
+    one_mode = len({side.mode for side in contest.ranked}) == 1
+    return " and ".join(
+        sorted(side.backend if one_mode else f"{side.backend} ({side.mode})" for side in contest.winners)
+    )
+
+
+def _machine(contest: Contest) -> str:
+    record = contest.first
+    return record.work["hardware"] + ("" if "threads" in contest.variant else f", {record.threads} thread(s)")
+
+
+def _reading_notes(contests: Sequence[Contest]) -> Iterator[str]:
+    sides = [side for contest in contests for side in contest.sides]
+    counts = {len(side.finished) for side in sides if side.time}
+    if counts - {1}:
+        yield "Figures are medians over the runs, with 95% intervals in brackets. Tied: no clear difference."
+    if 1 in counts:
+        yield f"One run has no interval, so times within {ONE_RUN_MARGIN - 1:.0%} count as tied. Add --repeats 5."
+    if any(contest.first.quick for contest in contests):
+        yield "Quick: a small budget of rows and epochs. Its accuracies are not the full task's."
+    if any(record.verified is None for side in sides for record in side.finished):
+        yield "Not checked: --no-verify skipped the proof that the backend computed the task."
+
+
+def _winner_changes(contests: Sequence[Contest]) -> Iterator[str]:
+    for name, sweep in group((contest for contest in contests if contest.ranked[1:]), lambda own: own.name).items():
+        spans = [(winners, [own.setting for own in run]) for winners, run in itertools.groupby(sweep, winners_text)]
+        if spans[1:]:
+            wins = "; ".join(f"{winners} at {' and '.join(settings)}" for winners, settings in spans)
+            yield f"{name}: the winner changes: {wins}."
+        elif sweep[1:]:
+            yield f"{name}: the fastest at every setting: {spans[0][0]}."
+
+
+def _reasons(contests: Sequence[Contest]) -> Iterator[str]:
+    """Each reason once, however many cells it stopped."""
+    for contest in contests:
+        records = (record for side in contest.sides for record in side.records if record.reason)
+        for reason, own in group(records, lambda record: record.reason or "").items():
+            backends, first = ", ".join(dict.fromkeys(record.backend for record in own)), own[0]
+            modes = (
+                f" ({first.mode})" if len({record.mode for record in own}) == 1 and first.status != "skipped" else ""
+            )
+            log = f" Log: {first.log}" if first.status == "failed" and first.log else ""
+            what = "mismatch" if first.status == "ok" else first.status
+            yield f"{contest.title} on {backends}{modes}: {what}: {reason.rstrip('.')}.{log}"

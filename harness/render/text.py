@@ -1,14 +1,24 @@
 """Numbers for people to read, and users' text made safe for where it goes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from tabulate import tabulate
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from harness.analysis.intervals import Estimate
+
 
 def figure(value: float) -> str:
-    """Three significant digits, and never an exponent for a large number."""
-    return f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:#.3g}".rstrip(".")
+    """Three significant digits, or all those before the point."""
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e12 else f"{value:#.3g}".rstrip(".")
+
+
+def estimate_text(estimate: "Estimate", show: Callable[[float], str] = figure) -> str:
+    return show(estimate.value) + (f" ({show(estimate.low)} to {show(estimate.high)})" if estimate.is_bounded else "")
 
 
 def terminal_text(text: str) -> str:
@@ -33,3 +43,9 @@ def spreadsheet_text(value: object) -> object:
         isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value) and not re.fullmatch(r"[+-][\d.]+", value)
     )
     return f"'{value}" if is_formula else value
+
+
+def spreadsheet_csv(table: "pd.DataFrame") -> str:
+    texts = {name: values.map(spreadsheet_text) for name, values in table.items() if values.dtype.kind not in "biuf"}
+    safe = table.assign(**texts).rename(columns=spreadsheet_text)
+    return safe.to_csv(index=False, lineterminator="\n", float_format="%.8g")

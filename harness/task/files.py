@@ -1,8 +1,9 @@
 """Finds and reads task files, and turns what is wrong with one into a short message."""
 
+import contextlib
 import functools
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,10 +24,13 @@ class TaskFile:
     task: Task
     path: Path
 
-    @property
-    def place(self) -> str:
-        """How messages name it."""
-        return f"task {self.path.stem}" if self.path.parent == folders.TASKS else self.path.name
+    @contextlib.contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            place = f"task {self.path.stem}" if self.path.parent == folders.TASKS else self.path.name
+            raise InputError(f"{place}: {error}") from None
 
 
 def built_in_tasks() -> list[str]:
@@ -63,6 +67,17 @@ def parse_task(content: dict[str, Any], place: str) -> Task:
         return Task.model_validate(content)
     except ValidationError as error:
         raise InputError(f"{place}: {explain(error, content)}") from None
+
+
+def data_section(settings: Mapping[str, Any], **known: Any) -> schema.Data:
+    """For the commands that have no task file yet, whose --set takes the keys under [data]."""
+    if others := [key for key in settings if not key.startswith("data.")]:
+        raise InputError(f"--set {others[0]}: this command takes only the data's keys, such as data.header.")
+    content = known | {key.removeprefix("data."): value for key, value in settings.items()}
+    try:
+        return schema.Data.model_validate(content)
+    except ValidationError as error:
+        raise InputError(f"--set data.{explain(error, content, list(schema.Data.model_fields))}") from None
 
 
 def explain(error: ValidationError, content: Any, known_keys: list[str] | None = None) -> str:

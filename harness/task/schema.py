@@ -1,14 +1,17 @@
 """What a task file may say. docs/tasks.md gives each key's meaning."""
 
+from pathlib import PurePath
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 FORMAT = 1
+PATH_KEYS = ("path", "test_path")
 
 Count = Annotated[int, Field(gt=0, le=10**9)]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
+Text = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
 ColumnName = str | int  # a name, or a position
 
 
@@ -17,7 +20,8 @@ class Section(BaseModel):
 
 
 class Data(Section):
-    path: str | None = None
+    path: Text | None = None
+    test_path: Text | None = None
     dataset: str | None = None
     target: ColumnName | list[ColumnName] | None = None
     drop: list[ColumnName] = []
@@ -25,6 +29,22 @@ class Data(Section):
     scale: Literal["none", "standard", "unit"] = "none"
     scale_target: Literal["none", "standard"] = "none"
     max_categories: Annotated[int, Field(ge=2, le=10_000)] = 20
+    # These settle what a file leaves open. Left out, each is worked out from the file.
+    categories: list[ColumnName] | None = None
+    numbers: list[ColumnName] | None = None
+    match_case: bool | None = None
+    header: bool | None = None
+    skip_rows: Annotated[int, Field(ge=0, le=10**6)] | None = None
+    separator: Annotated[str, Field(pattern=r"^[\t !#-~]$")] | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: Text | None = None
+    sheet: str | None = None
+    image_size: Annotated[list[Annotated[int, Field(gt=0, le=4096)]], Field(min_length=2, max_length=2)] | None = None
+    channels: Literal[1, 3] | None = None
+
+    @property
+    def targets(self) -> list[ColumnName]:
+        return self.target if isinstance(self.target, list) else [] if self.target is None else [self.target]
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -134,3 +154,8 @@ class Task(Section):
     data: Data
     model: Model
     train: Train
+
+    def without_folders(self) -> Self:
+        """For whatever gets published: a folder's name may be a user's."""
+        names = {key: PurePath(path).name or "." for key in PATH_KEYS if (path := getattr(self.data, key))}
+        return self.model_copy(update={"data": self.data.model_copy(update=names)})

@@ -145,7 +145,7 @@ class Backend(ABC):
         """The model's weights, with the keys and layout that `load` takes."""
 
     def wait(self) -> None:
-        """Return once the framework has no work left. Reading the weights always does that; there may be a cheaper way."""
+        """Return once the framework has no work left. Reading the weights does that, if not most cheaply."""
         self.weights()
 
     def device_facts(self) -> dict[str, Any]:

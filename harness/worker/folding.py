@@ -1,8 +1,8 @@
 """A convolution and the pool after it as one matrix product, for any backend's tuned mode.
 
 Kernels waste most of their vector width on a convolution with few channels. Cut the image into blocks the size of the
-pool's window instead, and compute all of a block's outputs at once: the product gets wider in both directions, there are
-fewer patches to copy, and pooling becomes a reduction over columns.
+pool's window instead, and compute all of a block's outputs at once: the product gets wider in both directions, there
+are fewer patches to copy, and pooling becomes a reduction over columns.
 """
 
 from __future__ import annotations
@@ -67,7 +67,7 @@ def count_folds(layers: Sequence[Layer]) -> int:
 
 
 def fold_channels_last(ops: Any, fold: Fold, x: Any, kernel: Any, bias: Any, activate: Callable[[Any], Any]) -> Any:
-    """Both layers, up to the pool's own activation, in the operators of `ops`: a NumPy-like module such as jax.numpy."""
+    """Both layers, up to the pool's own activation, by the operators of `ops`, a module such as jax.numpy."""
     size, (down, across), (height, width, filters) = fold.pool.size, fold.blocks, fold.pool.output
     channels, area = fold.conv.input[-1], size**2
     (top, rows, bottom), (left, columns, right) = fold.margins

@@ -1,4 +1,4 @@
-"""Techniques that any backend's tuned mode can use. Those that change the process give their names, where they apply."""
+"""Techniques that any backend's tuned mode can use. One that changes the process gives its name, if it applies."""
 
 from __future__ import annotations
 

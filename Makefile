@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+HARNESS := $(BIN)/python -m harness
+FRAMEWORKS := --backend keras,torch,chainer,jax --mode stock,tuned
+
+.PHONY: setup matrix test lint benchmark gains results results-page
+
+setup: .venv/ready
+
+# With pip, which honours its own settings for where to find a CPU build of PyTorch.
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[keras,torch,jax,cluster,dev]'
+	touch $@
+
+matrix: setup
+	$(HARNESS) matrix --quick
+
+test: setup
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: setup
+	$(BIN)/python -m pytest benchmarks $(OPTIONS)
+
+gains: setup
+	$(HARNESS) matrix $(FRAMEWORKS) --quick --tune-for step --repeats 3 --columns compile,payback,memory
+
+# Over an hour on two cores. The published records are replaced only once all the new ones are in.
+results: setup
+	rm -rf results/runs/publishing
+	$(HARNESS) matrix $(FRAMEWORKS) --task iris,mobile_price,churn --repeats 5 --out results/runs/publishing
+	$(HARNESS) matrix $(FRAMEWORKS) --task fashion_mnist --out results/runs/publishing
+	rm -rf results/records && mkdir results/records && cp results/runs/publishing/*.json results/records
+	$(MAKE) results-page
+
+results-page: setup
+	$(BIN)/python -m benchmarks.publish

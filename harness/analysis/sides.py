@@ -1,0 +1,93 @@
+"""The repeats of one backend and mode on one piece of work."""
+
+import itertools
+import math
+import statistics
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
+
+from harness.analysis import intervals
+from harness.analysis.intervals import Estimate, Shift
+from harness.records.record import Record
+
+Reading = Callable[[Record], float | None]
+Pairing = Callable[[Record], Hashable]
+SAME_ROUND: Pairing = attrgetter("run_id", "seed")
+SAME_SEED: Pairing = attrgetter("seed")
+
+
+def train_seconds(record: Record) -> float | None:
+    return sum(record.epoch_seconds) or None
+
+
+def step_us(record: Record) -> float | None:
+    if not record.epoch_seconds or not record.steps_per_epoch:
+        return None
+    return statistics.median(record.epoch_seconds[1:] or record.epoch_seconds) / record.steps_per_epoch * 1e6
+
+
+def seconds_to_accuracy(record: Record, target: float) -> float | None:
+    """Infinite where the training never got there."""
+    if record.test_accuracy is None or not record.history:
+        return None
+    clock = zip(record.history, itertools.accumulate(record.epoch_seconds), strict=False)
+    return next((seconds for row, seconds in clock if row.get("test_accuracy", 0) >= target), math.inf)
+
+
+def logarithm_of(read: Reading) -> Reading:
+    return lambda record: None if (value := read(record)) is None else math.log(max(value, 1e-12))
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    label: str
+    records: list[Record]
+
+    @property
+    def backend(self) -> str:
+        return self.records[0].backend
+
+    @property
+    def mode(self) -> str:
+        return self.records[0].mode
+
+    @cached_property
+    def finished(self) -> list[Record]:
+        return [record for record in self.records if record.status == "ok"]
+
+    @property
+    def has_mismatch(self) -> bool:
+        return any(record.verified is False for record in self.records)
+
+    @cached_property
+    def time(self) -> Estimate | None:
+        values = self.values(train_seconds)
+        return intervals.median(values) if values else None
+
+    def values(self, read: Reading | str) -> list[float]:
+        read = attrgetter(read) if isinstance(read, str) else read
+        return [value for record in self.finished if (value := read(record)) is not None]
+
+    def median(self, read: Reading | str) -> float | None:
+        values = self.values(read)
+        return statistics.median(values) if values else None
+
+    def pairs_with(self, base: "Side", pairing: Pairing) -> list[tuple[Record, Record]]:
+        """(base, own). None, if pairing would leave out over half of either side's repeats."""
+        theirs, own = ({pairing(record): record for record in side.finished} for side in (base, self))
+        pairs = [(theirs[key], record) for key, record in own.items() if key in theirs]
+        return pairs if 2 * len(pairs) > max(len(base.finished), len(self.finished)) else []
+
+    def shift_from(self, base: "Side", read: Reading, pairing: Pairing = SAME_ROUND) -> Shift | None:
+        pairs = [(read(theirs), read(own)) for theirs, own in self.pairs_with(base, pairing)]
+        if differences := [own - theirs for theirs, own in pairs if own is not None and theirs is not None]:
+            return intervals.paired(differences)
+        before, after = base.values(read), self.values(read)
+        return intervals.unpaired(before, after) if before and after else None
+
+    def time_ratio_to(self, base: "Side") -> Estimate:
+        shift = self.shift_from(base, logarithm_of(train_seconds))
+        assert shift is not None
+        return shift.interval().map(intervals.exp)

@@ -1,0 +1,40 @@
+"""Writes the job that a worker is given for one cell."""
+
+import numpy as np
+
+from harness.data.preparation import Prepared
+from harness.measure.options import Options
+from harness.proof.verdict import trials_for
+from harness.task.model import initial_weights
+from harness.task.schema import Task
+from harness.worker import Optimizer, Setup
+from harness.worker.jobs import Job
+
+
+def make_job(task: Task, data: Prepared, options: Options, mode: str, threads: int, seed: int) -> Job:
+    setup = Setup(
+        layers=data.layers,
+        loss=task.train.loss,
+        optimizer=Optimizer(**task.train.optimizer.model_dump()),
+        x=data.x_train,
+        y=data.y_train,
+        batch_size=min(task.train.batch_size, len(data.x_train)),
+        epochs=task.train.epochs,
+        seed=seed,
+        mode=mode,
+        tune_for=options.tune_for,
+        threads=threads,
+        device=options.device,
+    )
+    weights = initial_weights(data.layers, task.model.init, seed)
+    return Job(
+        setup,
+        weights,
+        data.x_test if options.timed else np.array(data.x_test[:1]),
+        data.y_test,
+        target_scale=np.array(data.encoding.target_scaling.divisor),
+        shuffle=task.train.shuffle,
+        timed=options.timed,
+        latency=options.latency,
+        trials=trials_for(setup, weights, data.x_test) if options.verify else (),
+    )

@@ -1,0 +1,85 @@
+"""What a report says in words: each contest's answer, and the command that measures it again."""
+
+import json
+import shlex
+from collections.abc import Sequence
+
+from harness.analysis.contests import Contest, group
+from harness.analysis.sides import Side
+from harness.records.record import Record
+from harness.render.table import winners_text
+from harness.render.text import figure
+
+
+def answer(contest: Contest) -> str:
+    return f"{_speed(contest)} {_agreement(contest)}".strip()
+
+
+def commands(records: Sequence[Record]) -> list[str]:
+    """One for each run. A user's own task and backend go by their names, since records keep no paths."""
+    return list(dict.fromkeys(_command(own) for own in group(records, lambda record: record.run_id).values()))
+
+
+def _speed(contest: Contest) -> str:
+    def name(side: Side) -> str:
+        return f"{side.backend} ({side.mode})"
+
+    if not contest.ranked:
+        return "Nothing could be ranked."
+    fastest, rest = contest.ranked[0], [side for side in contest.ranked if side not in contest.winners]
+    assert fastest.time is not None
+    seconds = f"{figure(fastest.time.value)} s"
+    if len(contest.ranked) == 1:
+        return f"Only {name(fastest)} has a time: {seconds}."
+    lead = f"{winners_text(contest)} are tied for fastest" if contest.winners[1:] else f"{name(fastest)} is fastest"
+    if not rest:
+        return f"{lead}, at about {seconds}" + (", in one run." if len(fastest.finished) == 1 else ".")
+    ratio = contest.ratios[rest[0]]
+    sure = f"95% interval {figure(ratio.low)} to {figure(ratio.high)}" if ratio.is_bounded else "one run, no interval"
+    return f"{lead}, at {seconds}; {name(rest[0])} takes {figure(ratio.value)} times as long ({sure})."
+
+
+def _agreement(contest: Contest) -> str:
+    finished = [record for side in contest.sides for record in side.finished]
+    if wrong := dict.fromkeys(side.backend for side in contest.sides if side.has_mismatch):
+        return f"Not all computed the same thing: {', '.join(wrong)} did not match the reference."
+    if not finished:
+        return ""
+    if not all(record.verified for record in finished):
+        return "Whether all computed the same thing was not checked."
+    return (
+        "All computed the same thing."
+        if all(side.finished for side in contest.sides)
+        else "All that finished computed the same thing."
+    )
+
+
+def _command(records: list[Record]) -> str:
+    def listed(key: str) -> str:
+        return ",".join(dict.fromkeys(str(getattr(record, key)) for record in records))
+
+    first, seeds = records[0], {record.seed for record in records}
+    tasks = dict.fromkeys(
+        record.task + ("" if "dataset" in _section(record, "data") else ".toml") for record in records
+    )
+    timed = any(record.train_seconds is not None or record.status != "ok" for record in records)
+    words = ["python", "-m", "harness", "matrix" if timed else "verify", "--task", ",".join(tasks)]
+    words += ["--backend", listed("backend"), "--mode", listed("mode"), "--threads", listed("threads")]
+    for key in first.settings:
+        values = dict.fromkeys(json.dumps(record.settings.get(key)) for record in records)
+        words += ["--set", f"{key}={','.join(values)}"]
+    options = {
+        "--seed": (min(seeds), 0),
+        "--repeats": (len(seeds), 1),
+        "--epochs": (first.given_epochs, None),
+        "--tune-for": (first.tune_for, "total"),
+        "--device": (first.device, "cpu"),
+        "--jobs": (first.jobs, 1),
+    }
+    words += [word for option, (value, usual) in options.items() if value != usual for word in (option, str(value))]
+    return shlex.join(words + ["--quick"] * first.quick)
+
+
+def _section(record: Record, name: str) -> dict[str, object]:
+    section = record.resolved_task.get(name)
+    return dict(section) if isinstance(section, dict) else {}

@@ -1,0 +1,107 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from sklearn import datasets
+
+import harness
+from harness.task.files import load_task
+
+
+def passengers():
+    random = np.random.RandomState(0)
+    table = pd.DataFrame(
+        {
+            "PassengerId": range(1, 301),
+            "fare": random.exponential(30, 300).round(2),
+            "deck": random.choice(list("ABC"), 300),
+        }
+    )
+    table.insert(1, "saved", np.where((table["fare"] > 25) ^ (table["deck"] == "A"), "yes", "no"))
+    table["name"] = [f'Doe, "No. {index}"' for index in range(300)]
+    table["ship"] = "the same"
+    table.loc[:4, "fare"] = np.nan
+    return table
+
+
+def test_a_messy_table_becomes_a_task_that_learns():
+    passengers().to_csv("list.csv", index=False)
+    file = harness.new("list.csv", "Saved", "tasks/list.toml")
+    task = load_task(file).task
+    assert (task.data.drop, task.train.loss) == (["PassengerId", "name", "ship"], "binary_cross_entropy")
+    assert "'fare' has 5 missing value(s)" in file.read_text() and "# an identifier" in file.read_text()
+    assert harness.run(file, "chainer")[0].test_accuracy > 0.9
+
+
+def test_a_dataframe_and_arrays_serve_as_data():
+    wine, diabetes = datasets.load_wine(as_frame=True).frame, datasets.load_diabetes(return_X_y=True)
+    classes, amounts = (
+        harness.matrix([harness.new(wine, "target", "wine.toml"), harness.new(diabetes, out="sugar.toml")], "chainer")
+        .to_frame()
+        .sort_values("task", ascending=False)
+        .itertuples()
+    )
+    assert classes.test_accuracy > 0.9 and amounts.test_r2 > 0.3
+
+
+def test_a_file_with_no_header_is_predicted_with_or_without_its_target():
+    iris = datasets.load_iris(as_frame=True)
+    table = iris.data.assign(kind=iris.target_names[iris.target])
+    table.to_csv("iris.data", header=False, index=False)
+    Path("one.data").write_text("5.1,3.5,1.4,0.2\n")
+    harness.run(harness.new("iris.data", -1), "chainer", save="model")
+    assert (harness.predict("model", "iris.data")["prediction"] == table["kind"]).mean() > 0.93
+    assert harness.predict("model", "one.data")["prediction"].tolist() == ["setosa"]
+
+
+def test_a_folder_of_images_is_learnt_and_predicted():
+    random = np.random.RandomState(0)
+    for index in range(40):
+        name, size = ("dark", "light")[index % 2], (12, 10) if index > 3 else (20, 20)
+        Path("pictures", name).mkdir(parents=True, exist_ok=True)
+        pixels = random.randint(0, 100, (*size, 3)) + 150 * (index % 2)
+        Image.fromarray(pixels.astype(np.uint8)).save(f"pictures/{name}/{index}.{('png', 'JPG', 'bmp')[index % 3]}")
+    Path("pictures/dark/Thumbs.db").touch()
+    file = harness.new("pictures")
+    assert load_task(file).task.data.image_size == [12, 10]
+    harness.run(file, "chainer", epochs=15, save="model")
+    assert harness.predict("model", "pictures/light/1.JPG", "pictures/dark/0.png")["prediction"].tolist() == [
+        "light",
+        "dark",
+    ]
+    harness.describe(file, plot="samples.svg")
+    assert Path("samples.svg").read_text().count("<image") == 30
+
+
+def test_no_file_is_overwritten_unasked():
+    passengers().to_csv("list.csv", index=False)
+    Path("list.toml").write_text("mine")
+    with pytest.raises(harness.InputError, match="--force"):
+        harness.new("list.csv", "saved")
+    with pytest.raises(harness.InputError, match="is the data itself"):
+        harness.new("list.csv", "saved", "list.csv", force=True)
+    assert Path("list.toml").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("target", "message"), [("ship", "one class only"), ("name", "too many to be classes"), (None, "target is missing")]
+)
+def test_a_target_that_cannot_be_learnt_writes_nothing(target, message):
+    with pytest.raises(harness.InputError, match=message):
+        harness.new(passengers(), target)
+    assert not any(Path().iterdir())
+
+
+def test_hostile_names_stay_text_in_the_task_file():
+    name = 'a"\\ ]#\x1b'
+    table = passengers().rename(columns={"name": name}).replace({"yes": "x\n[train]"})
+    assert name in load_task(harness.new(table, "saved")).task.data.drop
+
+
+def test_describe_gives_the_classes_and_each_layers_cost():
+    description = harness.describe("iris", plot="pairs.svg")
+    assert description.classes["rows"].tolist() == [50, 50, 50]
+    assert description.layers[["parameters", "FLOPs"]].to_numpy().tolist() == [[25, 40], [30, 50], [18, 30]]
+    assert "73 parameters" in str(description) and "petal width (cm)" in Path("pairs.svg").read_text()

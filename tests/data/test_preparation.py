@@ -1,0 +1,75 @@
+import io
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import harness
+from harness.data.examples import Examples
+from harness.data.preparation import prepare
+from harness.data.splitting import split
+from harness.task.files import load_task
+from tests.making import EXAMPLE, dense, needs_data, write_task
+
+
+def test_a_split_is_stratified_and_keeps_a_rare_class_for_training():
+    strata = np.array([0] * 80 + [1] * 19 + [2])
+    train, test = split(strata, 0.2, np.random.RandomState(0))
+    assert np.bincount(strata[test], minlength=3).tolist() == [16, 4, 0]
+    assert sorted([*train, *test]) == list(range(100))
+
+
+def test_scaling_filling_and_categories_are_fitted_on_the_training_rows_alone():
+    x = pd.DataFrame({"n": [1, 3, np.nan, 2, 1000, np.nan], "c": pd.Categorical(list("abcaza"))})
+    task = load_task(write_task(Path(), "t", {}, [dense(1)], data={"scale": "standard"}, loss="mse")).task
+    prepared = prepare(task, Examples(x, pd.DataFrame({"y": np.arange(6.0)}), test_rows=2), seed=0)
+    assert prepared.encoding.columns[1].categories == ["a", "b", "c"]
+    assert prepared.x_test[:, 0] == pytest.approx([998 / 0.5**0.5, 0])
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("task", "summary"),
+    [
+        ("mobile_price", "1,800 training rows and 200 test rows, each of 20 "),
+        ("churn", "8,000 training rows and 2,000 test rows, each of 12 "),
+        ("fashion_mnist", "60,000 training rows and 10,000 test rows, each of 28×28×1 "),
+    ],
+)
+def test_the_recipes_have_their_sizes(task, summary):
+    assert summary in harness.describe(task).summary
+
+
+class Trap:
+    def __reduce__(self):
+        return Path.touch, (Path("ran"),)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"x": np.array([Trap()] * 4), "y": np.arange(4)}, "pickled"),
+        ({"x": np.ones((8, 2)), "y": np.arange(8) % 4}, "label 3 is beyond the model's outputs"),
+        ({"x": np.ones((8, 2)), "y": np.ones(8)}, "one class only"),
+        ({"x": np.full((8, 2), np.inf), "y": np.arange(8) % 3}, "infinity"),
+        ({"x": np.ones((8, 2)), "y": np.arange(6) % 3}, "x has 8 rows, but y has 6"),
+        ({"features": np.ones((8, 2))}, "It needs x_train"),
+    ],
+)
+def test_bad_arrays_are_refused(arrays, message):
+    with pytest.raises(harness.InputError, match=message):
+        harness.run(write_task(Path(), "bad", arrays, [dense(3)]), EXAMPLE)
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(("size", "message"), [(None, "smaller than its shape"), (2**40, "the limit is 16 GB")])
+def test_an_archive_that_claims_to_be_huge_is_refused_unread(size, message):
+    task, header = write_task(Path(), "bomb", {}, [dense(3)]), io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"descr": "<f8", "fortran_order": False, "shape": (2**37,)})
+    with zipfile.ZipFile("bomb.npz", "w") as archive:
+        archive.writestr("x.npy", header.getvalue())
+        archive.getinfo("x.npy").file_size = size or len(header.getvalue())
+    with pytest.raises(harness.InputError, match=message):
+        harness.run(task, EXAMPLE)

@@ -1,0 +1,131 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import harness
+from harness.data.loading import load_examples
+from harness.task.schema import Data
+
+HEADER = ["size", "price", "town", "label"]
+ROWS = [
+    [f"{index % 7}.25", str(900 + 37 * index), ["Zürich", "Oslo", "Bern"][index % 3], "no" if index % 4 else "yes"]
+    for index in range(30)
+]
+
+
+def text(rows=(HEADER, *ROWS), separator=",", end="\n"):
+    return "".join(separator.join(row) + end for row in rows)
+
+
+def changed(change, column):
+    return [HEADER, *([*row[:column], change(row[column]), *row[column + 1 :]] for row in ROWS)]
+
+
+def read(content, name="rows.csv", **keys):
+    if content is not None:
+        Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load_examples(Data(**{"path": name, "target": "label", **keys}), Path(), offline=True)
+
+
+def assert_is_the_table(examples):
+    assert examples.x.iloc[:, 0].tolist() == [index % 7 + 0.25 for index in range(30)]
+    assert examples.x.iloc[:, 1].tolist() == [900 + 37 * index for index in range(30)]
+    assert examples.x.iloc[:, 2].tolist() == [row[2] for row in ROWS]
+    assert examples.y.iloc[:, 0].tolist() == [row[3] for row in ROWS]
+    assert examples.x.shape == (30, 3)
+
+
+SAVED_AS = {
+    "clean": text(),
+    "tabs": text(separator="\t"),
+    "spaces": text(separator="   "),
+    "semicolons and decimal commas": text(separator=";").replace(".", ","),
+    "points for thousands": text(changed(lambda cell: f"{int(cell):,}".replace(",", "_"), 1), ";")
+    .replace(".", ",")
+    .replace("_", "."),
+    "commas for thousands": text(changed(lambda cell: f'"${int(cell):,}"', 1)),
+    "a byte-order mark": text().encode("utf-8-sig"),
+    "UTF-16": text().encode("utf-16"),
+    "Windows-1252": text().encode("cp1252"),
+    "CRLF": text(end="\r\n"),
+    "a title": "Sales, by town\n\n" + text(),
+    "a padded title": "Sales,,,\nMade,2026,,\n,,,\n" + text(),
+    "a row of units": text([HEADER, ["m", "EUR", "", ""], *ROWS]),
+    "empty rows": text([HEADER, *ROWS[:5], [""], [""] * 4, ["  "], *ROWS[5:], [""]]),
+    "a total": text([HEADER, *ROWS, ["Total", "43095", "", ""]]),
+    "trailing separators": text(end=",\n"),
+    "spaces and quotes": text([[f'"{cell}"' for cell in row] for row in (HEADER, *ROWS)], ", "),
+    "case in names": text([[" SIZE", "Price ", "town", " Label "], *ROWS]),
+    "case in labels": text([HEADER, [*ROWS[0][:2], " ZÜRICH", "Yes "], *ROWS[1:]]),
+}
+
+
+@pytest.mark.parametrize("how", SAVED_AS)
+def test_a_file_reads_the_same_however_it_was_saved(how):
+    assert_is_the_table(read(SAVED_AS[how]))
+
+
+def test_a_file_with_no_header_keeps_its_first_row():
+    assert_is_the_table(read(text(ROWS), target=-1))
+
+
+def test_parquet_and_excel_read_as_the_csv_does():
+    frame = pd.DataFrame(ROWS, columns=HEADER).astype({"size": float, "price": int})
+    frame.to_parquet("rows.parquet")
+    with pd.ExcelWriter("rows.xlsx") as book:
+        pd.DataFrame({"note": range(500)}).to_excel(book, sheet_name="notes")
+        frame.to_excel(book, sheet_name="data", index=False, startrow=2, startcol=1)
+    assert_is_the_table(read(None, "rows.parquet"))
+    assert_is_the_table(read(None, "rows.xlsx"))
+
+
+def test_markers_leave_a_column_of_numbers_and_other_text_is_reported():
+    rows = [[marker, *row[1:]] for marker, row in zip(["", "NA", "?", "oops"], ROWS, strict=False)]
+    examples = read(text([HEADER, *rows, *ROWS[4:]]))
+    assert np.isnan(examples.x["size"][:4]).all() and examples.x["size"][4] == 4.25
+    assert "1 value(s) such as 'oops' count as missing" in examples.notes[0]
+
+
+def test_rows_without_a_target_are_left_out_and_counted():
+    examples = read(text([HEADER, *ROWS, ["1", "2", "Oslo", ""], ["1", "2", "Oslo", "NA"]]))
+    assert_is_the_table(examples)
+    assert examples.notes == ("rows.csv: left out 2 row(s) with no value in the target",)
+
+
+def test_a_test_file_matches_by_name():
+    Path("test.csv").write_text(text([row[::-1] for row in (HEADER, *ROWS[20:])], ";"))
+    examples = read(text([HEADER, *ROWS[:20]]), test_path="test.csv")
+    assert_is_the_table(examples)
+    assert examples.test_rows == 10
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "rows.csv is empty"),
+        (text([HEADER]), "a header but no rows"),
+        (text().replace("label", "lable"), "Did you mean 'lable'?"),
+        (text([HEADER, *ROWS[:9], ["1", "2"], *ROWS[9:]]), "line 11 has 2 values, not 4"),
+        (text([HEADER, ["1", "2", "x", "no", "5"], *ROWS]), "line 2 has 5 values, not 4"),
+        (
+            text([HEADER, *ROWS, ["inf", "1", "Oslo", "no"]]),
+            "'size' has an infinity, or a number beyond float32, in row 31",
+        ),
+        (text([HEADER, *ROWS, ["1", "1", "Oslo", '"no'], *ROWS]), "quote"),
+        ('n,label\n"1,234",a\n"2,345",b\n', "Set data.decimal"),
+        (text(ROWS), "set data.header = true"),
+        (bytes(range(256)) * 4, "is not text"),
+    ],
+    ids=lambda value: repr(value)[-20:],
+)
+def test_a_bad_or_ambiguous_file_says_why(content, message):
+    with pytest.raises(harness.InputError, match=re.escape(message)):
+        read(content)
+
+
+@pytest.mark.parametrize(("decimal", "value"), [(".", 1234), (",", 1.234)])
+def test_the_named_key_settles_the_doubt(decimal, value):
+    assert read('n,label\n"1,234",a\n"2,345",b\n', decimal=decimal).x["n"][0] == value

@@ -1,0 +1,68 @@
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from time import sleep
+
+import distributed
+
+import harness
+from harness.analysis.contests import group
+from tests.chaos import outcomes
+from tests.making import plugin, small_task
+
+# On the doomed machine it hangs, so that the kill comes in the middle of a round.
+NAMES_ITS_MACHINE = """
+def train(self, epochs):
+    self.techniques = [os.path.basename(os.environ["HARNESS_CACHE"])]
+    if self.techniques == ["doomed"] and self.setup.seed > 1:
+        open("busy", "w").close()
+        time.sleep(600)
+    super().train(epochs)
+"""
+
+
+def start_worker(address, name):
+    folder = Path(name).absolute()
+    folder.mkdir()
+    line = [
+        sys.executable,
+        "-m",
+        "distributed.cli.dask_worker",
+        address,
+        "--host",
+        "127.0.0.1",
+        "--nthreads",
+        "1",
+        "--no-nanny",
+        "--no-dashboard",
+    ]
+    return subprocess.Popen(line, cwd=folder, env={**os.environ, "HARNESS_CACHE": str(folder), "TMPDIR": str(folder)})
+
+
+def test_the_whole_table_arrives_though_a_worker_is_killed():
+    task, backends = small_task(), [plugin(name, NAMES_ITS_MACHINE) for name in ("one", "two")]
+    settings = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None, "processes": False}
+    with distributed.LocalCluster(n_workers=0, **settings) as cluster, ThreadPoolExecutor() as pool:
+        doomed, lucky = (start_worker(cluster.scheduler_address, name) for name in ("doomed", "lucky"))
+        try:
+            cluster.wait_for_workers(2, timeout=120)
+            running = pool.submit(harness.matrix, task, backends, repeats=6, cluster=cluster.scheduler_address)
+            while not Path("doomed/busy").exists():
+                assert not running.done(), running.result()
+                sleep(0.02)
+            doomed.kill()
+            results = running.result(timeout=120)
+        finally:
+            for worker in (doomed, lucky):
+                worker.kill()
+                worker.wait()
+    assert outcomes(harness.load(results.folder)) == outcomes(harness.matrix(task, backends, repeats=6))
+    assert all(one.techniques == two.techniques for one, two in group(results, lambda record: record.seed).values())
+
+
+def test_a_local_cluster_runs_and_resumes():
+    folder = harness.matrix(small_task(), plugin(), repeats=2, cluster="local").folder
+    next(folder.glob("*.json")).unlink()
+    assert [record.verified for record in harness.matrix(resume=folder)] == [True, True]
