@@ -36,6 +36,7 @@ class Check:
     base: float
     head: float
     harm: Estimate  # a cost's rise as a share of the base, or a score's fall
+    threshold: float
     verdict: Verdict
     repeats_needed: int | None = None  # if undecided; None where no number would do
 
@@ -58,7 +59,7 @@ def check(measure: Measure, base: Side, head: Side, threshold: float, alpha: flo
     elif verdict == "undecided":
         counts = range(shift.count + 1, MAX_REPEATS)
         needed = next((n for n in counts if _verdict(harm(shift.with_count(n)), threshold) != "undecided"), None)
-    return Check(measure, before, after, harm(shift), verdict, needed)
+    return Check(measure, before, after, harm(shift), threshold, verdict, needed)
 
 
 def _verdict(harm: Estimate, threshold: float) -> Verdict:

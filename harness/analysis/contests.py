@@ -96,9 +96,13 @@ def _sides(records: list[Record]) -> list[Side]:
 
     groups = group(records, identity)
     totals, seen, sides = Counter(key[:2] for key in groups), Counter[tuple[str, str]](), []
+    rivals = Counter((own[0].backend, mode) for (_, mode, _), own in groups.items())
     for (label, mode, _), own in groups.items():
         seen[label, mode] += 1
-        sides.append(Side(label + f" (build {seen[label, mode]})" * (totals[label, mode] > 1), own))
+        label += f" (build {seen[label, mode]})" * (totals[label, mode] > 1)
+        # What `verify` left in the same folder is no run of a timing, though its mismatch counts.
+        timed = [record for record in own if record.train_seconds is not None or not record.is_sound]
+        sides.append(Side(label if rivals[own[0].backend, mode] > 1 else own[0].backend, label, timed or own))
     return sorted(sides, key=lambda side: (side.label, side.mode))
 
 

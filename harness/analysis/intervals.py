@@ -58,10 +58,10 @@ def median(values: Sequence[float]) -> Estimate:
     return Estimate(middle, min(ordered[0], student.low), max(ordered[-1], student.high))
 
 
-def paired(differences: Sequence[float]) -> Shift:
+def paired(differences: Sequence[float], *, trim: bool = True) -> Shift:
     """A sixth is trimmed from each end, so that one disturbed process in six decides nothing."""
     ordered, count = sorted(differences), len(differences)
-    kept = ordered[count // 6 : count - count // 6]
+    kept = ordered[count // 6 : count - count // 6] if trim else ordered
     if count == 1:
         return Shift(kept[0], math.inf, 0, 1)
     clipped = [min(max(value, kept[0]), kept[-1]) for value in ordered]
@@ -70,8 +70,8 @@ def paired(differences: Sequence[float]) -> Shift:
     return Shift(statistics.fmean(kept), math.sqrt(squares / len(kept) / (len(kept) - 1)), len(kept) - 1, count)
 
 
-def unpaired(base: Sequence[float], head: Sequence[float]) -> Shift:
-    before, after = paired(base), paired(head)
+def unpaired(base: Sequence[float], head: Sequence[float], *, trim: bool = True) -> Shift:
+    before, after = paired(base, trim=trim), paired(head, trim=trim)
     error, freedom = math.hypot(before.error, after.error), min(before.freedom, after.freedom)
     if freedom and error:  # Welch's
         freedom = max(freedom, 1 / sum((side.error / error) ** 4 / side.freedom for side in (before, after)))

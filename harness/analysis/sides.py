@@ -14,7 +14,7 @@ from harness.records.record import Record
 
 Reading = Callable[[Record], float | None]
 Pairing = Callable[[Record], Hashable]
-SAME_ROUND: Pairing = attrgetter("run_id", "seed")
+SAME_ROUND: Pairing = attrgetter("run_id", "sitting", "seed")
 SAME_SEED: Pairing = attrgetter("seed")
 
 
@@ -42,7 +42,8 @@ def logarithm_of(read: Reading) -> Reading:
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    label: str
+    name: str  # the backend's, or its label where two versions of it meet
+    label: str  # with its version
     records: list[Record]
 
     @property
@@ -74,18 +75,18 @@ class Side:
         values = self.values(read)
         return statistics.median(values) if values else None
 
-    def pairs_with(self, base: "Side", pairing: Pairing) -> list[tuple[Record, Record]]:
-        """(base, own). None, if pairing would leave out over half of either side's repeats."""
-        theirs, own = ({pairing(record): record for record in side.finished} for side in (base, self))
-        pairs = [(theirs[key], record) for key, record in own.items() if key in theirs]
-        return pairs if 2 * len(pairs) > max(len(base.finished), len(self.finished)) else []
-
     def shift_from(self, base: "Side", read: Reading, pairing: Pairing = SAME_ROUND) -> Shift | None:
-        pairs = [(read(theirs), read(own)) for theirs, own in self.pairs_with(base, pairing)]
-        if differences := [own - theirs for theirs, own in pairs if own is not None and theirs is not None]:
-            return intervals.paired(differences)
+        """In pairs, where most of each side's repeats have a partner."""
+        trim = pairing is SAME_ROUND  # a machine's noise has outliers, but a seed that fails to learn is none
         before, after = base.values(read), self.values(read)
-        return intervals.unpaired(before, after) if before and after else None
+        theirs, own = (
+            {pairing(record): value for record in side.finished if (value := read(record)) is not None}
+            for side in (base, self)
+        )
+        differences = [value - theirs[key] for key, value in own.items() if key in theirs]
+        if differences[1:] and 2 * len(differences) > max(len(theirs), len(own)):
+            return intervals.paired(differences, trim=trim)
+        return intervals.unpaired(before, after, trim=trim) if before and after else None
 
     def time_ratio_to(self, base: "Side") -> Estimate:
         shift = self.shift_from(base, logarithm_of(train_seconds))

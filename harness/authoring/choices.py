@@ -14,7 +14,7 @@ from harness.errors import InputError
 
 MAX_WHOLE_CLASSES = 20  # a target with more whole numbers than this is a quantity
 ROWS_PER_VALUE = 5  # a category or a class needs about this many rows to be learnt
-_ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|index|row ?(num(ber)?|no))$|[a-z](Id|ID)$|^(?i:id[\W_]|unnamed)")
+_ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|row ?(num(ber)?|no))$|[a-z](Id|ID)$|^(?i:id[\W_]|unnamed|index$)")
 _DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}")
 
 
@@ -33,7 +33,8 @@ class Goal:
 def useless_columns(x: pd.DataFrame, max_categories: int) -> dict[str, str]:
     """With the reason for each."""
     reasons = {str(name): _why_useless(str(name), values, max_categories) for name, values in x.items()}
-    return {name: reason for name, reason in reasons.items() if reason}
+    useless = {name: reason for name, reason in reasons.items() if reason}
+    return {} if x.shape[1] == 1 else useless
 
 
 def _why_useless(name: str, values: pd.Series, max_categories: int) -> str | None:
@@ -53,11 +54,13 @@ def _why_useless(name: str, values: pd.Series, max_categories: int) -> str | Non
     low, high = numbers.min(), numbers.max()
     if low == high:
         return "the same in every row"
-    is_named = _ID_NAME.search(name)
-    if (is_named or high - low < 1.05 * len(numbers)) and (numbers == np.floor(numbers)).all():
+    is_named, is_dense = _ID_NAME.search(name), high - low < 1.05 * len(numbers)
+    is_serial = name == "column1" and np.median(numbers) > 1e5  # with no header, only its place and size tell
+    if (is_named or is_dense or is_serial) and (numbers == np.floor(numbers)).all():
         distinct = len(pd.unique(numbers))
-        counts_up = distinct == len(numbers) > max_categories and (len(numbers) > 100 or values.is_monotonic_increasing)
-        if (is_named and distinct > len(numbers) / ROWS_PER_VALUE and distinct > 2) or counts_up:
+        counts_rows = is_dense and distinct == len(numbers) > max_categories and (low in (0, 1) or distinct > 500)
+        enough = len(numbers) / ROWS_PER_VALUE if is_named else 0.9 * len(numbers)
+        if counts_rows or ((is_named or is_serial) and distinct > max(2, enough)):
             return "an identifier"
     return None
 
@@ -79,7 +82,10 @@ def choose_goal(examples: Examples, kind: str | None) -> Goal:
     are_few = (is_index or distinct <= MAX_WHOLE_CLASSES) and distinct * ROWS_PER_VALUE <= len(y)
     are_classes = is_text or is_one_hot or (y.shape[1] == 1 and distinct <= 2) or (is_whole and are_few)
     if kind == "regression" or (kind is None and not are_classes):
-        return Goal(Choice("mse", f"regression: the target has {distinct:,} different numbers"), y.shape[1])
+        other = "; --kind classification takes them as classes" * (
+            is_whole and kind is None and distinct <= len(y) / 10
+        )
+        return Goal(Choice("mse", f"regression: the target has {distinct:,} different numbers{other}"), y.shape[1])
     if distinct > max(MAX_WHOLE_CLASSES, len(y) / 2):
         raise InputError(
             f"the target has {distinct:,} different values in {len(y):,} rows, too many to be classes. Choose another."
@@ -99,6 +105,8 @@ def choose_layers(shape: tuple[int, ...], rows: int, outputs: int) -> Choice:
     hidden, last = {"type": "dense", "units": width, "activation": "relu"}, {"type": "dense", "units": outputs}
     if len(shape) != 3:
         return Choice([hidden, hidden, last], f"two hidden layers, sized for {rows:,} training rows")
+    if shape[0] in (1, 3) and shape[2] > 4:
+        raise InputError("the images seem to have their channels first. Save them as NHWC: x.transpose(0, 2, 3, 1).")
     layers: list[dict[str, Any]] = []
     side = min(shape[:2])
     for filters in (16, 32, 64):

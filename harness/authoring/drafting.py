@@ -42,6 +42,9 @@ def new(
     """Give the task file's path. A DataFrame, (x, y) or a dict of arrays is saved beside it."""
     if kind not in (None, *KINDS):
         raise InputError(f"--kind is {kind!r}. {suggest(kind, KINDS)}")
+    if isinstance(data, tuple) and len(data) == 2 and isinstance(data[0], pd.DataFrame):  # so that names are kept
+        labels = pd.DataFrame(data[1]).rename(columns=lambda name: name if isinstance(name, str) else f"target{name}")
+        data, target = pd.concat([data[0], labels.set_axis(data[0].index)], axis=1), list(labels.columns)
     source = Path(data) if isinstance(data, str | Path) else None
     file = Path(out or f"{source.resolve().stem if source else 'task'}.toml")
     stored = None if source else file.with_suffix(".parquet" if isinstance(data, pd.DataFrame) else ".npz")
@@ -103,10 +106,10 @@ def _from_memory(data: Source, section: Data) -> tuple[Examples, bytes]:
 
 
 def _folder_choices(folder: Path) -> dict[str, Choice]:
-    parts = {part.name.casefold(): part for part in folder.iterdir() if part.is_dir()}
-    test = next((parts[name] for name in ("test", "val", "valid", "validation") if name in parts), None)
-    is_split = test and "train" in parts and any(own.is_dir() for own in test.iterdir())
-    folders = dict(zip(PATH_KEYS, [parts["train"], test] if is_split and test else [folder], strict=False))
+    parts = sorted(part for part in folder.iterdir() if part.is_dir() and any(own.is_dir() for own in part.iterdir()))
+    train, *tests = ([part for part in parts if word in part.name.casefold()] for word in ("train", "test", "val"))
+    split = [train[0], next(filter(None, tests))[0]] if train and any(tests) else [folder]
+    folders = dict(zip(PATH_KEYS, split, strict=False))
     shapes = image_shapes(class_images(folders["path"]))
     height, width, _ = shapes.most_common(1)[0][0]
     shrink = min(1, MAX_IMAGE_SIDE / max(height, width))

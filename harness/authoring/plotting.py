@@ -68,7 +68,7 @@ def _samples(x: Array, labels: pd.Series) -> Spec:
         {
             "title": {"text": str(labels.iloc[row]), "fontSize": 11, "limit": TILE},
             "data": {"values": [{"url": _data_url(x[row])}]},
-            "mark": {"type": "image", "width": TILE, "height": TILE},
+            "mark": {"type": "image", "x": TILE / 2, "y": TILE / 2, "width": TILE, "height": TILE},
             "encoding": {"url": {"field": "url"}},
             "width": TILE,
             "height": TILE,

@@ -1,18 +1,15 @@
 """A task file's text, with the reason for each choice beside it."""
 
 from collections.abc import Sequence
-from typing import Any
-
-import tomlkit
 
 from harness.authoring.choices import Choice
-from harness.render.text import terminal_text
+from harness.render.text import terminal_text, toml_text
 
 Sections = dict[str, dict[str, Choice]]
 
 
 def task_text(name: str, sections: Sections, notes: Sequence[str]) -> str:
-    lines = [*(f"# {terminal_text(note)}." for note in notes), "format = 1", f"name = {_value(name)}"]
+    lines = [*(f"# {terminal_text(note)}." for note in notes), "format = 1", f"name = {toml_text(name)}"]
     for section, choices in sections.items():
         lines += ["", f"[{section}]"]
         for key, choice in choices.items():
@@ -20,19 +17,13 @@ def task_text(name: str, sections: Sections, notes: Sequence[str]) -> str:
                 items = [item if isinstance(item, Choice) else Choice(item) for item in choice.value]
                 lines += [
                     f"{key} = [{_comment(choice)}",
-                    *(f"  {_value(item.value)},{_comment(item)}" for item in items),
+                    *(f"  {toml_text(item.value)},{_comment(item)}" for item in items),
                     "]",
                 ]
             else:
-                lines.append(f"{key} = {_value(choice.value)}{_comment(choice)}")
+                lines.append(f"{key} = {toml_text(choice.value)}{_comment(choice)}")
     return "\n".join(lines) + "\n"
 
 
 def _comment(choice: Choice) -> str:
     return f"  # {terminal_text(choice.reason)}" if choice.reason else ""
-
-
-def _value(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_value(item)}" for key, item in value.items()) + " }"
-    return tomlkit.item(value).as_string()

@@ -43,8 +43,11 @@ def gate(
 
     options["set"], as_json = a.parse_sweeps(options["set"]), options.pop("json")
     with Progress(announce=False) as progress:
-        comparison = harness.gate(task, base, head, budget=budget, watcher=progress, **options)
-    print(f"Records and logs are in {progress.results.folder}\n", file=sys.stderr)
+        try:
+            comparison = harness.gate(task, base, head, budget=budget, watcher=progress, **options)
+        finally:
+            if progress.results:
+                print(f"Records and logs are in {progress.results.folder}\n", file=sys.stderr)
     _conclude(comparison, as_json)
 
 

@@ -9,7 +9,7 @@ import typer
 
 import harness
 from harness.cli import arguments as a
-from harness.cli.exits import Exit, exit_code
+from harness.cli.exits import Exit, exit_code, warn
 
 if TYPE_CHECKING:
     from harness.cli.progress import Progress
@@ -63,6 +63,8 @@ def _measure(
         raise typer.Exit(Exit.INTERRUPTED) if isinstance(stop, KeyboardInterrupt) else stop from None
     print(harness.report(results, **table))
     print(f"\nRecords and logs are in {results.folder}", file=sys.stderr)
+    if options.get("save") and not results[0].is_sound:
+        warn(["no model was saved, since the training has no sound result."])
     raise typer.Exit(exit_code(results, named_tasks=bool(options["task"]), named_backends=bool(options["backend"])))
 
 

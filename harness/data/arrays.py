@@ -20,7 +20,9 @@ def read_npz(path: Path) -> dict[str, Array]:
         with zipfile.ZipFile(path) as archive:
             refuse_oversized(archive, path.name)
             return {
-                name[:-4]: _read_member(archive, name, path) for name in archive.namelist() if name.endswith(".npy")
+                name[:-4].lower(): _read_member(archive, name, path)
+                for name in archive.namelist()
+                if name.endswith(".npy")
             }
     except InputError:
         raise

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from harness.data.examples import Rows
+from harness.data.examples import FileStyle, Rows
 from harness.task.schema import Data
 from harness.worker import Array
 
@@ -47,7 +47,7 @@ class Encoding(BaseModel, frozen=True):
     columns: list[Column] = []  # none for arrays and images
     shape: tuple[int, ...]
     scaling: Scaling = Scaling()
-    placed_names: list[str] = []  # of the columns of a file with no header
+    style: FileStyle = FileStyle()
     targets: list[str] = []
     classes: list[str] = []
     target_scaling: Scaling = Scaling()

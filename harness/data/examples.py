@@ -1,17 +1,25 @@
 """Data as it was read, before any split or encoding."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
 
 from harness.worker import Array
 
 # A table's columns are float64 or categorical. An array is rows×features, or NHWC.
 Rows: TypeAlias = pd.DataFrame | Array
+
+
+class FileStyle(BaseModel, frozen=True):
+    """How the training file was written, for reading rows to predict that are too few to show it."""
+
+    placed_names: list[str] = []  # of all its columns, if it has no header
+    decimal: str | None = None
 
 
 @dataclass(frozen=True)
@@ -21,7 +29,7 @@ class Examples:
     test_rows: int = 0  # this many rows at the end are a test set that came with the data
     class_names: tuple[str, ...] = ()  # of an array's integer labels
     notes: tuple[str, ...] = ()  # what reading left out or changed
-    placed_names: tuple[str, ...] = ()  # of all the file's columns, where it has no header
+    style: FileStyle = field(default_factory=FileStyle)
 
     @cached_property
     def fingerprint(self) -> str:

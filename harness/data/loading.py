@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from harness.data.arrays import examples_from_arrays, read_npz
 from harness.data.datasets import load_dataset
-from harness.data.examples import Examples
+from harness.data.examples import Examples, FileStyle
 from harness.data.tables.columns import Kind, type_columns
-from harness.data.tables.raw import RawTable
+from harness.data.tables.raw import RawTable, Wanted
 from harness.data.tables.reading import read_table
 from harness.errors import InputError
 from harness.task.schema import PATH_KEYS, Data
@@ -48,20 +48,22 @@ def load_examples(data: Data, folder: Path, *, offline: bool) -> Examples:
 
 def examples_from_tables(sources: Sequence[Path | pd.DataFrame], data: Data) -> Examples:
     """A second source is the test set."""
-    wanted = [name for name in (*data.targets, *data.drop) if isinstance(name, str)]
+    wanted = Wanted([name for name in (*data.targets, *data.drop) if isinstance(name, str)])
     table, *tests = [read_table(source, data, wanted) for source in sources]
     if not data.targets:
         raise InputError(
             f"data.target is missing. Name the column to predict, one of: {', '.join(list(table.columns)[:20])}."
         )
     targets, dropped = list(dict.fromkeys(map(table.find, data.targets))), set(map(table.find, data.drop))
-    kinds: dict[str, Kind | None] = {name: None for name in table.columns if name not in dropped or name in targets}
+    kinds: dict[str, Kind] = {name: "any" for name in table.columns if name not in dropped}
+    kinds |= dict.fromkeys(targets, "target")
     kinds |= {name: "category" for name in map(table.find, data.categories or ()) if name in kinds}
     kinds |= {name: "number" for name in map(table.find, data.numbers or ()) if name in kinds}
-    train_rows, header = len(table.columns[targets[0]]), tuple(table.columns) * (not table.has_header)
+    train_rows, header = len(table.columns[targets[0]]), list(table.columns) * (not table.has_header)
     for test in tests:
         table = _with_rows_of(test, table, list(kinds))
-    frame, notes = type_columns(table, kinds, data)
+    typed = type_columns(table, kinds, data)
+    frame, notes = typed.frame, typed.notes
 
     known = frame[targets].notna().all(axis=1).to_numpy()
     for place, part in zip([table.place, *(test.place for test in tests)], np.split(known, [train_rows]), strict=False):
@@ -76,7 +78,7 @@ def examples_from_tables(sources: Sequence[Path | pd.DataFrame], data: Data) -> 
         frame[targets],
         int(known[train_rows:].sum()),
         notes=tuple(notes),
-        placed_names=header,
+        style=FileStyle(placed_names=header, decimal=typed.decimal),
     )
 
 

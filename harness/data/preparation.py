@@ -46,6 +46,12 @@ def prepare(task: Task, examples: Examples, seed: int, *, quick: bool = False) -
     y, classes = encode_target(examples, task.train.loss, outputs)
     train, test = _choose_rows(task, examples, y.reshape(-1).astype(int) if classes else None, seed, quick)
 
+    if classes and examples.test_rows and not np.isin(y[test], y[train]).any():
+        tested, trained = (classes[int(y[rows].min())] for rows in (test, train))
+        raise InputError(
+            f"no test label, such as {tested!r}, is among the training's, such as {trained!r}. Spell them alike."
+        )
+
     raw = take(examples.x, train)
     encoding = fit_encoding(raw, task.data)
     if not all(encoding.shape):
@@ -55,7 +61,7 @@ def prepare(task: Task, examples: Examples, seed: int, *, quick: bool = False) -
         y = target_scaling.apply(y)
     names = list(examples.y.columns) if isinstance(examples.y, pd.DataFrame) else []
     target = {"targets": names, "classes": classes, "target_scaling": target_scaling}
-    encoding = encoding.model_copy(update={**target, "placed_names": list(examples.placed_names)})
+    encoding = encoding.model_copy(update={**target, "style": examples.style})
     x_train, x_test = encoding.features(raw), encoding.features(take(examples.x, test))
     layers = resolve_layers(task.model, encoding.shape)
     return Prepared(x_train, y[train], x_test, y[test], encoding, layers, examples.fingerprint)

@@ -38,7 +38,7 @@ def class_indices(examples: Examples, places: int = 0) -> tuple[Array, list[str]
     indices, values = pd.factorize(labels, sort=True)
     if len(values) < 2:
         raise InputError(f"the target has one class only ({label_text(values[0])}). There is nothing to tell apart.")
-    if isinstance(y, pd.DataFrame) or y.dtype.kind in "US":
+    if isinstance(y, pd.DataFrame) or y.dtype.kind in "US" or list(values) == [-1, 1]:
         return indices.astype(np.int32), [label_text(value) for value in values]
     if values[0] < 0 or (values != values.astype(int)).any():
         raise InputError(f"the labels ({_some([label_text(value) for value in values])}) must be whole numbers from 0.")

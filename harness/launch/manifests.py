@@ -95,7 +95,7 @@ def find_backend(text: str) -> Plugin:
     suffix = f"@{version}" if version else ""
     short_name = path.name if path.is_dir() else path.stem
     if not built_in and short_name in built_in_backends():  # a copy must not pass for the original
-        short_name = f"{path.parent.name}/{short_name}"
+        short_name = f"{'own' if path.parent == Path.home() else path.parent.name}/{short_name}"
     return Plugin(short_name + suffix, (name if built_in else str(path)) + suffix, manifest, code, version)
 
 

@@ -135,6 +135,7 @@ class Bench:
             "mode": cell.mode,
             "seed": options.seed + cell.repeat,
             "run_id": self.plan.run_id,
+            "sitting": self.plan.sitting,
             "repeat": cell.repeat,
             "started": datetime.now(UTC).isoformat(timespec="microseconds"),
             "given_epochs": options.epochs,

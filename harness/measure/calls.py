@@ -70,7 +70,7 @@ def _measure(
         assert results.folder is not None
         work = []
         for plan, model_folder in plans:
-            claims.enter_context(claimed(plan, results.folder))
+            claims.enter_context(claimed(plan, results))
             if resume is None:
                 store_plan(plan, results.folder, save)
             kept, left = ([], plan.cells()) if resume is None else progress_of(plan, results.folder)

@@ -2,6 +2,7 @@
 
 import getpass
 import logging
+import queue
 import tempfile
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -49,17 +50,26 @@ def measure_on_cluster(plan: Plan, cells: list[Cell], folder: Path) -> Generator
     assert plan.options.cluster is not None
     shipment, by_stem = Shipment(plan), {cell.file_stem(plan.run_id): cell for cell in cells}
     rounds = group(by_stem, lambda stem: (plan.workloads.index(by_stem[stem].workload), by_stem[stem].repeat))
+    arrivals: queue.SimpleQueue[Any] = queue.SimpleQueue()  # each record as it ends, and each round's future
     with _connected(plan.options.cluster) as client:
         futures = []
         try:
             client.register_plugin(shipment, name=shipment.name)
+            client.subscribe_topic(shipment.name, lambda event: arrivals.put(event[1]))
             for place, ((workload, repeat), stems) in enumerate(rounds.items()):
                 arguments = shipment.name, workload, repeat, stems
                 futures.append(client.submit(_measure_round, *arguments, pure=False, priority=-place, retries=2))
-            for future in distributed.as_completed(futures, loop=client.loop):
-                for stem, text, log in future.result():
-                    (folder / "logs" / f"{stem}.log").write_bytes(log)
-                    yield by_stem[stem], Record.model_validate_json(text)
+                futures[-1].add_done_callback(arrivals.put)
+            unsettled = dict(by_stem)  # until its round ends, a cell may yet be measured again
+            while unsettled:
+                arrival = _next_arrival(arrivals, client)
+                has_ended = isinstance(arrival, distributed.Future)
+                for item in arrival.result() if has_ended else [arrival]:
+                    if cell := (unsettled.pop if has_ended else unsettled.get)(item["stem"], None):
+                        (folder / "logs" / f"{item['stem']}.log").write_bytes(item["log"])
+                        yield cell, Record.model_validate_json(item["record"])
+        except ImportError as error:
+            raise InputError(f"a machine of the cluster lacks {error.name}. Install the harness on each.") from None
         except (distributed.KilledWorker, distributed.CancelledError, ConnectionError) as error:
             raise MeasurementError(
                 f"the cluster lost a round ({type(error).__name__}). See its workers' logs."
@@ -68,6 +78,16 @@ def measure_on_cluster(plan: Plan, cells: list[Cell], folder: Path) -> Generator
             with suppress(Exception):  # the cluster may be gone
                 client.cancel(futures)
                 client.unregister_worker_plugin(shipment.name)
+
+
+def _next_arrival(arrivals: queue.SimpleQueue[Any], client: Any) -> Any:
+    while True:
+        with suppress(queue.Empty):
+            return arrivals.get(timeout=CONNECT_SECONDS)
+        try:
+            client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
+        except TimeoutError:
+            raise MeasurementError(f"the cluster has had no worker for {WORKER_WAIT_SECONDS} seconds.") from None
 
 
 @contextmanager
@@ -88,7 +108,7 @@ def _connected(address: str) -> Iterator[Any]:
         yield client
 
 
-def _measure_round(name: str, workload: int, repeat: int, stems: list[str]) -> list[tuple[str, str, bytes]]:
+def _measure_round(name: str, workload: int, repeat: int, stems: list[str]) -> list[dict[str, Any]]:
     """Runs on a Dask worker. The lock keeps a machine's timings apart, however many workers and threads it has."""
     worker, results = distributed.get_worker(), []
     key = worker.get_current_task()
@@ -103,5 +123,7 @@ def _measure_round(name: str, workload: int, repeat: int, stems: list[str]) -> l
             for cell in cells:
                 record = bench.measure(cell)
                 log = (folder / record.log).read_bytes()[-LOG_BYTES:] if record.log else b""
-                results.append((cell.file_stem(plan.run_id), record.model_dump_json(by_alias=True), log))
+                text = record.model_dump_json(by_alias=True)
+                results.append({"stem": cell.file_stem(plan.run_id), "record": text, "log": log})
+                worker.log_event(name, dict(results[-1]))
     return results

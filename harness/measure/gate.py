@@ -1,5 +1,6 @@
 """`gate`: measures a base and a head, interleaved, and adds repeats until it can decide or its time is up."""
 
+import contextlib
 import math
 import time
 from dataclasses import replace
@@ -8,7 +9,8 @@ from typing import Any
 
 from harness.analysis.comparison import THRESHOLDS, Comparison, Share, compare, thresholds_from
 from harness.analysis.intervals import ALPHA
-from harness.errors import InputError
+from harness.errors import InputError, MeasurementError, Unavailable
+from harness.launch.environments import ensure_python
 from harness.measure.calls import Choice
 from harness.measure.options import parse_options
 from harness.measure.plan import make_plan
@@ -30,7 +32,7 @@ def gate(
     **options: Any,
 ) -> Comparison:
     """`base` and `head` are backends, as `matrix` takes them. `budget` is in seconds."""
-    started, watcher = time.monotonic(), watcher or Watcher()
+    watcher = watcher or Watcher()
     limits = {key: options.pop(key, None) for key in (f"{name}_threshold" for name in THRESHOLDS)}
     thresholds_from(threshold, limits)
     if not budget > 0:
@@ -46,8 +48,12 @@ def gate(
         raise InputError("--base and --head each take one backend.")
     names = {"base": plan.plugins[0].name, "head": plan.plugins[1].name}
 
+    for plugin in plan.plugins:  # before the budget starts
+        with contextlib.suppress(Unavailable):
+            ensure_python(plugin, offline=plan.options.offline)
+
     with results_folder(out, plan) as results:
-        repeat, looks, next_look = 0, 0, FIRST_LOOK
+        started, repeat, looks, next_look = time.monotonic(), 0, 0, FIRST_LOOK
         while True:
             began, cells = (
                 time.monotonic(),
@@ -63,6 +69,8 @@ def gate(
             looks, next_look = looks + 1, math.ceil(1.5 * repeat)
             share = 1 / looks if no_time else 1 / (looks * (looks + 1))  # the last look may spend all that is left
             comparison = compare(results, threshold=threshold, alpha=ALPHA * share, **names, **limits)
-            if comparison.verdict != "undecided" or no_time or not any(cell.checks for cell in comparison.cells):
+            if comparison.verdict != "undecided" or no_time or not all(cell.checks for cell in comparison.cells):
                 break
+    if comparison.verdict != "fail" and (lost := next((own for own in results if own.status != "ok"), None)):
+        raise MeasurementError(f"{lost.task} has no result on {lost.backend}: {lost.reason}. See {results.folder}")
     return comparison

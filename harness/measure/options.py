@@ -1,5 +1,6 @@
 """What `run`, `matrix` and `verify` may be asked. docs/commands.md gives each option's meaning."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -15,7 +16,7 @@ def _listed(value: Any) -> list[Any]:
     items: Any = value if isinstance(value, list | tuple | range) else [] if value is None else [value]
     flat = []
     for item in items:
-        splits = isinstance(item, str) and not Path(item).is_file()
+        splits = isinstance(item, str) and not os.path.exists(item)  # noqa: PTH110 (it takes any length)
         flat += (
             [part.strip() for part in item.split(",")] if splits else [str(item) if isinstance(item, Path) else item]
         )

@@ -44,6 +44,7 @@ class Plan:
     workloads: list[Workload]
     plugins: list[Plugin]
     run_id: str = field(default_factory=lambda: secrets.token_hex(4))
+    sitting: str = field(default_factory=lambda: secrets.token_hex(4))
 
     def cells(self) -> list[Cell]:
         return [cell for cells in self.rounds() for cell in cells]
@@ -89,7 +90,8 @@ def _with_distinct_names(plugins: list[Plugin]) -> list[Plugin]:
         others = [Path(other.reference).parts for other in plugins if other.name == plugin.name and other is not plugin]
         own = Path(plugin.reference).parts
         depth = next(depth for depth in itertools.count(1) if all(own[-depth:] != other[-depth:] for other in others))
-        return replace(plugin, name="/".join(own[-depth:])) if others else plugin
+        parts = ["own" if part == Path.home().name else part for part in own[-depth:]]
+        return replace(plugin, name="/".join(parts)) if others else plugin
 
     return [renamed(plugin) for plugin in plugins]
 

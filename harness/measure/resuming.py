@@ -17,6 +17,7 @@ from harness.measure.plan import Cell, Plan, make_plan
 from harness.measure.runner import record_file
 from harness.records.machine import this_machine
 from harness.records.record import Record, differences, flatten
+from harness.records.results import Results
 from harness.records.store import load, local_folder, read_records, write_whole
 from harness.task.files import built_in_tasks
 
@@ -47,7 +48,9 @@ def stored_plans(folder: Path, given: Options) -> list[tuple[Plan, Path | None]]
     if extra := [name for name in changes if name not in MAY_CHANGE]:
         raise InputError(f"--resume takes its options from the folder. Leave out --{extra[0].replace('_', '-')}.")
     plans = []
-    for file in sorted((folder / PLANS).glob("*.plan"), key=lambda file: file.stat().st_mtime):
+    files = sorted((folder / PLANS).glob("*.plan"), key=lambda file: file.stat().st_mtime)
+    # A finished run, whose task may since have changed, must not hold up one that is not.
+    for file in [file for file in files if not file.with_suffix(".done").exists()] or files:
         try:
             stored = StoredPlan.model_validate_json(file.read_bytes())
         except ValidationError:
@@ -59,7 +62,10 @@ def stored_plans(folder: Path, given: Options) -> list[tuple[Plan, Path | None]]
 
 
 @contextlib.contextmanager
-def claimed(plan: Plan, folder: Path) -> Iterator[None]:
+def claimed(plan: Plan, results: Results) -> Iterator[None]:
+    """Keeps other harnesses off this run, and notes how it ends."""
+    assert results.folder is not None
+    folder = results.folder
     lock = FileLock(local_folder(folder / PLANS) / f"{plan.run_id}.lock")
     try:
         lock.acquire(blocking=False)
@@ -67,6 +73,12 @@ def claimed(plan: Plan, folder: Path) -> Iterator[None]:
         raise InputError(f"another harness is still running in {folder}. Let it finish, or stop it.") from None
     try:
         yield
+        if all(record.status in ("ok", "unsupported") for record in results if record.run_id == plan.run_id):
+            (folder / PLANS / f"{plan.run_id}.done").touch()
+    except InputError:
+        if not any(record_file(folder, plan, cell).exists() for cell in plan.cells()):  # a mistake, not a run
+            (folder / PLANS / f"{plan.run_id}.plan").unlink(missing_ok=True)
+        raise
     finally:
         lock.release()
 
@@ -88,7 +100,7 @@ def progress_of(plan: Plan, folder: Path) -> tuple[list[Record], list[Cell]]:
         if cell.plugin.name not in versions and record.versions:
             python, packages = ready_python(cell.plugin), [name for name in record.versions if name != "python"]
             versions[cell.plugin.name] = (
-                installed_versions(python, packages) if python and not plan.options.cluster else {}
+                installed_versions(python, packages) if python and plan.options.cluster in (None, "local") else {}
             )
         now = _conditions(plan, cell, versions.get(cell.plugin.name, {}) if record.versions else {})
         _refuse_changes(folder, record, now)
@@ -110,7 +122,7 @@ def _conditions(plan: Plan, cell: Cell, versions: dict[str, str]) -> dict[str, A
     if cell.workload.examples:
         now.update(task=cell.workload.task.without_folders().model_dump(exclude_none=True))
         now["the data's fingerprint"] = cell.workload.examples.fingerprint
-    if not plan.options.cluster:
+    if plan.options.cluster in (None, "local"):
         now.update(machine=str(this_machine()), threads=cell.threads or len(usable_cores()) // plan.options.jobs)
     return now
 

@@ -30,9 +30,14 @@ def results_folder(out: str | Path | None, plan: Plan) -> Iterator[Results]:
 
 def execute(plan: Plan, cells: list[Cell], results: Results, watcher: Watcher, save: Path | None = None) -> None:
     assert results.folder is not None
+    places: dict[Path, int] = {}
     with contextlib.closing(_measure(plan, cells, results.folder, watcher, save)) as measurements:
         for cell, record in measurements:
-            save_record(record, record_file(results.folder, plan, cell))
+            save_record(record, file := record_file(results.folder, plan, cell))
+            if file in places:  # a cluster ran its round again, on another machine
+                results[places[file]] = record
+                continue
+            places[file] = len(results)
             results.append(record)
             watcher.measured(cell, record)
 

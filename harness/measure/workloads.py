@@ -3,7 +3,6 @@
 import itertools
 import math
 from dataclasses import dataclass, field
-from pathlib import PurePath
 from typing import Any
 
 from harness.data.examples import Examples
@@ -30,8 +29,10 @@ class Workload:
 
     @property
     def public_settings(self) -> dict[str, Any]:
-        paths = {f"data.{key}" for key in PATH_KEYS}
-        return {key: PurePath(value).name if key in paths else value for key, value in self.settings.items()}
+        """As the task now has them, which is without any folder."""
+        data = self.task.without_folders().data.model_dump(exclude_unset=True)
+        public = {"data": data, **{f"data.{key}": data.get(key) for key in PATH_KEYS}}
+        return {key: public.get(key, value) for key, value in self.settings.items()}
 
     def prepared(self, seed: int, *, quick: bool) -> Prepared:
         assert self.examples is not None

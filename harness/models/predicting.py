@@ -48,6 +48,8 @@ def predict(
     answers = _answers(_outputs(plugin, Job(setup, weights, x, timed=False), offline), loss, saved.encoding)
     if new.files:
         answers.insert(0, "file", new.files)
+    if isinstance(rows[0], pd.DataFrame):
+        answers.index = rows[0].index
     answers.attrs["notes"] = new.notes
     return answers
 

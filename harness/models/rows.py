@@ -13,7 +13,7 @@ from harness.data.encoding import Column, Encoding
 from harness.data.examples import Rows
 from harness.data.images import is_image, read_images, visible_files
 from harness.data.tables.columns import Kind, type_columns
-from harness.data.tables.raw import RawTable
+from harness.data.tables.raw import Wanted
 from harness.data.tables.reading import read_table
 from harness.errors import InputError
 from harness.task.model import shape_text
@@ -39,6 +39,8 @@ def read_rows(sources: Sequence[Source], encoding: Encoding, data: Data) -> NewR
     if len(sources) != 1:
         raise InputError("predict takes one table or .npz, or any number of images.")
     source = paths[0] if paths else sources[0]
+    if not isinstance(source, Path | pd.DataFrame | np.ndarray):
+        raise InputError(f"predict takes a path, a DataFrame or an array, not a {type(source).__name__}.")
     is_array = isinstance(source, np.ndarray) or (isinstance(source, Path) and source.suffix.lower() == ".npz")
     if is_array == bool(encoding.columns):
         needed = (
@@ -50,7 +52,7 @@ def read_rows(sources: Sequence[Source], encoding: Encoding, data: Data) -> NewR
     if isinstance(source, np.ndarray):
         return _array(source, "the array", encoding)
     if not is_array:
-        return _table(read_table(source, data, [column.name for column in encoding.columns]), encoding, data)
+        return _table(source, encoding, data)
     arrays = read_npz(paths[0])
     name = next((name for name in ("x", "x_test") if name in arrays), next(iter(arrays)) if len(arrays) == 1 else None)
     if name is None:
@@ -76,20 +78,23 @@ def _images(paths: list[Path], encoding: Encoding) -> NewRows:
     return NewRows(read_images(files, encoding.shape), files=list(map(str, files)))
 
 
-def _table(table: RawTable, encoding: Encoding, data: Data) -> NewRows:
-    if not table.has_header and encoding.placed_names:  # with the target's column, or without
-        features = [name for name in encoding.placed_names if name not in encoding.targets]
-        names = encoding.placed_names if len(table.columns) == len(encoding.placed_names) else features
+def _table(source: Path | pd.DataFrame, encoding: Encoding, data: Data) -> NewRows:
+    placed, has_numbers = encoding.style.placed_names, any(column.categories is None for column in encoding.columns)
+    if data.header is None and not (placed and has_numbers):  # a few rows cannot show whether they have a header
+        data = data.model_copy(update={"header": not placed})
+    table = read_table(source, data, Wanted([column.name for column in encoding.columns], every_row=True))
+    if not table.has_header and placed:  # with the target's column, or without
+        features = [name for name in placed if name not in encoding.targets]
+        names = placed if len(table.columns) == len(placed) else features
         if len(names) != len(table.columns):
             raise InputError(
                 f"{table.place} has no header and {len(table.columns)} columns, but the model needs {len(features)}."
             )
         table = replace(table, columns=dict(zip(names, table.columns.values(), strict=True)))
     table = replace(table, columns={column.name: table.columns[table.find(column.name)] for column in encoding.columns})
-    kinds: dict[str, Kind | None] = {
-        own.name: "number" if own.categories is None else "category" for own in encoding.columns
-    }
-    frame, notes = type_columns(table, kinds, data)
+    kinds: dict[str, Kind] = {own.name: "number" if own.categories is None else "category" for own in encoding.columns}
+    typed = type_columns(table, kinds, data, encoding.style.decimal)
+    frame, notes = typed.frame, typed.notes
     for column in encoding.columns:
         if blank := int(frame[column.name].isna().sum()):
             notes.append(f"{column.name!r} is missing in {blank:,} row(s), and was filled as in training")

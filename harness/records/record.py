@@ -3,6 +3,7 @@
 import json
 import re
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
@@ -61,6 +62,7 @@ class Record(BaseModel):
     verification_seconds: Amount | None = None
 
     run_id: str
+    sitting: str = ""  # new each time that a run is resumed
     repeat: int = 0
     started: str
     quick: bool = False
@@ -89,8 +91,11 @@ class Record(BaseModel):
         """Records get published. An error's text may hold a path with a user's name, or an address with a password."""
         if reason is None:
             return None
-        reason = re.sub(r"(?<=://)[^/\s]*@", "", reason)
-        return re.sub(r"""(?<![\w:/.])(?:file://)?(?:[A-Za-z]:)?(?:[/\\][^/\\\s'"]+)+[/\\](?=[^/\\\s])""", "…/", reason)
+        for home in (repr(str(Path.home()))[1:-1], str(Path.home())):
+            reason = re.sub(rf"{re.escape(home)}\b", "~", reason) if len(home) > 1 else reason
+        reason = re.sub(r"(?<=://)[^/\s]*@", "", re.sub(r"(://[^\s?]*)\?\S*", r"\1", reason))
+        folders = r"""(?<![\w:/.~])(?:file://|~|[A-Za-z]:)?(?:[/\\]+[^/\\\s'"]+)+[/\\]+(?=[^/\\\s])"""
+        return re.sub(folders, "…/", reason)
 
     @property
     def is_sound(self) -> bool:

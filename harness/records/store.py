@@ -5,7 +5,6 @@ import contextlib
 import os
 import secrets
 from collections.abc import Hashable
-from operator import attrgetter
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -15,7 +14,7 @@ from harness.errors import InputError
 from harness.records.record import SCHEMA, Record
 from harness.records.results import Results
 
-_IDENTITY = attrgetter("run_id", "started", "task", "backend", "mode", "seed", "threads", "status")
+NOT_RECORDS = ("model.json",)  # a model may be saved inside its results folder
 
 
 def write_whole(file: Path, content: str | bytes) -> None:
@@ -52,12 +51,15 @@ def load(results: str | Path) -> Results:
         raise InputError(f"{results} does not exist. Give a folder that `run` or `matrix` wrote.")
     loaded = Results(folder=path if path.is_dir() else path.parent)
     unique: dict[Hashable, Record] = {}  # a copy of a record is no further evidence
-    for file in sorted(path.rglob("*.json")) if path.is_dir() else [path]:
+    found = (file for file in path.rglob("*.json") if file.name not in NOT_RECORDS)
+    for file in sorted(found) if path.is_dir() else [path]:
         try:
-            unique.update({(*_IDENTITY(record), *record.epoch_seconds): record for record in read_records(file)})
+            unique |= {(_cell(own), own.started, own.status, *own.epoch_seconds): own for own in read_records(file)}
         except InputError as error:
             loaded.problems.append(str(error))
-    loaded += unique.values()
+    # Nor is a copy of a failure that --resume has since mended.
+    mended = {_cell(record): record.started for record in unique.values() if record.status == "ok"}
+    loaded += (own for own in unique.values() if own.status == "ok" or mended.get(_cell(own), "") <= own.started)
     if not loaded:
         raise InputError(
             " ".join(loaded.problems[:3]) or f"{results} holds no records. Give a folder that `matrix` wrote."
@@ -66,13 +68,17 @@ def load(results: str | Path) -> Results:
     return loaded
 
 
+def _cell(record: Record) -> Hashable:
+    return record.run_id, record.task, record.backend, record.mode, record.seed, record.threads, repr(record.settings)
+
+
 def read_records(file: Path) -> list[Record]:
     try:
         content = from_json(file.read_bytes().removeprefix(codecs.BOM_UTF8))
         items = content if isinstance(content, list) else [content]
         for item in items:
             if not isinstance(item, dict) or "schema" not in item:
-                raise InputError(f"{file} is not a record.")
+                raise InputError(f"{file} is not a record. Move it out of the results.")
             if isinstance(item["schema"], int) and item["schema"] > SCHEMA:
                 raise InputError(
                     f"{file} has record schema {item['schema']}, and this harness reads up to {SCHEMA}. Upgrade it."

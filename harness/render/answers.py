@@ -1,6 +1,5 @@
 """What a report says in words: each contest's answer, and the command that measures it again."""
 
-import json
 import shlex
 from collections.abc import Sequence
 
@@ -8,7 +7,8 @@ from harness.analysis.contests import Contest, group
 from harness.analysis.sides import Side
 from harness.records.record import Record
 from harness.render.table import winners_text
-from harness.render.text import figure
+from harness.render.text import figure, toml_text
+from harness.task.files import built_in_tasks
 
 
 def answer(contest: Contest) -> str:
@@ -22,7 +22,7 @@ def commands(records: Sequence[Record]) -> list[str]:
 
 def _speed(contest: Contest) -> str:
     def name(side: Side) -> str:
-        return f"{side.backend} ({side.mode})"
+        return f"{side.name} ({side.mode})"
 
     if not contest.ranked:
         return "Nothing could be ranked."
@@ -41,7 +41,7 @@ def _speed(contest: Contest) -> str:
 
 def _agreement(contest: Contest) -> str:
     finished = [record for side in contest.sides for record in side.finished]
-    if wrong := dict.fromkeys(side.backend for side in contest.sides if side.has_mismatch):
+    if wrong := dict.fromkeys(side.name for side in contest.sides if side.has_mismatch):
         return f"Not all computed the same thing: {', '.join(wrong)} did not match the reference."
     if not finished:
         return ""
@@ -59,14 +59,13 @@ def _command(records: list[Record]) -> str:
         return ",".join(dict.fromkeys(str(getattr(record, key)) for record in records))
 
     first, seeds = records[0], {record.seed for record in records}
-    tasks = dict.fromkeys(
-        record.task + ("" if "dataset" in _section(record, "data") else ".toml") for record in records
-    )
+    built_in = built_in_tasks()
+    tasks = dict.fromkeys(record.task + ".toml" * (record.task not in built_in) for record in records)
     timed = any(record.train_seconds is not None or record.status != "ok" for record in records)
     words = ["python", "-m", "harness", "matrix" if timed else "verify", "--task", ",".join(tasks)]
     words += ["--backend", listed("backend"), "--mode", listed("mode"), "--threads", listed("threads")]
     for key in first.settings:
-        values = dict.fromkeys(json.dumps(record.settings.get(key)) for record in records)
+        values = dict.fromkeys(toml_text(value) for own in records if (value := own.settings.get(key)) is not None)
         words += ["--set", f"{key}={','.join(values)}"]
     options = {
         "--seed": (min(seeds), 0),
@@ -77,9 +76,5 @@ def _command(records: list[Record]) -> str:
         "--jobs": (first.jobs, 1),
     }
     words += [word for option, (value, usual) in options.items() if value != usual for word in (option, str(value))]
-    return shlex.join(words + ["--quick"] * first.quick)
-
-
-def _section(record: Record, name: str) -> dict[str, object]:
-    section = record.resolved_task.get(name)
-    return dict(section) if isinstance(section, dict) else {}
+    unchecked = any(record.status == "ok" and record.verified is None for record in records)
+    return shlex.join(words + ["--quick"] * first.quick + ["--no-verify"] * unchecked)

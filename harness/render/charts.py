@@ -26,7 +26,7 @@ class Charts:
 
     def __init__(self, contests: Sequence[Contest]) -> None:
         self._contests, sides = contests, [side for contest in contests for side in contest.sides]
-        self._colours = dict(zip(sorted({side.backend for side in sides}), itertools.cycle(PALETTE), strict=False))
+        self._colours = dict(zip(sorted({side.name for side in sides}), itertools.cycle(PALETTE), strict=False))
         self._points = min(50, max(3, CURVE_POINTS // len(sides)))
 
     def of(self, contest: Contest) -> list[Chart]:
@@ -39,7 +39,7 @@ class Charts:
         bars, marks = [], []
         for side in (side for side in contest.sides if side in contest.ranked and side.time):
             assert side.time is not None
-            names, total = {"side": f"{side.label}, {side.mode}", "backend": side.backend}, side.time.value
+            names, total = {"side": f"{side.label}, {side.mode}", "backend": side.name}, side.time.value
             edges = [-(side.median("startup_seconds") or 0), 0, min(total, side.median("compile_seconds") or 0), total]
             spans = zip(PARTS, itertools.pairwise(map(_short, edges)), strict=True)
             bars += [{**names, "part": part, "from": start, "to": end} for part, (start, end) in spans]
@@ -104,7 +104,7 @@ class Charts:
                 for rest, line in group(contests, lambda own: _setting_without(own, key)).items():  # noqa: B023
                     rows = [
                         {
-                            "backend": side.backend,
+                            "backend": side.name,
                             "mode": side.mode,
                             "at": str(own.variant.get(key)),
                             "seconds": _short(side.time.value),
@@ -131,7 +131,7 @@ class Charts:
         }
 
     def _colour(self, sides: Sequence[Side]) -> Spec:
-        backends = sorted({side.backend for side in sides})
+        backends = sorted({side.name for side in sides})
         return {"field": "backend", "scale": {"domain": backends, "range": [self._colours[name] for name in backends]}}
 
     def _curve(self, side: Side) -> Iterator[dict[str, Any]]:
@@ -151,14 +151,14 @@ class Charts:
             }
             yield {
                 **medians,
-                "backend": side.backend,
+                "backend": side.name,
                 "mode": side.mode,
                 "seconds": _short(statistics.median(clock[index] for clock in clocks)),
             }
 
     def _answers(self, side: Side) -> Iterator[Chart]:
-        record, colour = side.finished[0], self._colours[side.backend]
-        whose = f"on the test rows: {side.backend}, {side.mode}, seed {record.seed}."
+        record, colour = side.finished[0], self._colours[side.name]
+        whose = f"on the test rows: {side.name}, {side.mode}, seed {record.seed}."
         if record.confusion:
             cells = [
                 {"actual": actual, "predicted": predicted, "rows": count}

@@ -40,9 +40,7 @@ def build_table(contests: Sequence[Contest], columns: dict[str, Column] | None =
 
 def winners_text(contest: Contest) -> str:
     one_mode = len({side.mode for side in contest.ranked}) == 1
-    return " and ".join(
-        sorted(side.backend if one_mode else f"{side.backend} ({side.mode})" for side in contest.winners)
-    )
+    return " and ".join(sorted(side.name if one_mode else f"{side.name} ({side.mode})" for side in contest.winners))
 
 
 def _machine(contest: Contest) -> str:

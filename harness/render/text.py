@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import tomlkit
 from tabulate import tabulate
 
 if TYPE_CHECKING:
@@ -35,6 +36,12 @@ def markdown_text(text: str) -> str:
 def markdown_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     safe = [[markdown_text(cell) for cell in row] for row in rows]
     return tabulate(safe, [markdown_text(header) for header in headers], "github", disable_numparse=True)
+
+
+def toml_text(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {toml_text(item)}" for key, item in value.items() if item is not None) + " }"
+    return f"[{', '.join(map(toml_text, value))}]" if isinstance(value, list) else tomlkit.item(value).as_string()
 
 
 def spreadsheet_text(value: object) -> object:

@@ -6,17 +6,20 @@ from harness.analysis.intervals import Estimate
 from harness.render.text import estimate_text, figure, markdown_table, markdown_text
 
 _MARKS = {"pass": "", "fail": " WORSE", "undecided": " ?"}
+_HOW_MEASURED = {
+    True: "Where base and head were interleaved, time is judged in pairs, and its default threshold is 5%.",
+    False: "Where base and head were measured apart, drift counts as change, so time's default threshold is 25%.",
+}
 _UNITS = {"time": " s", "memory": " MB"}
 
 
 def comparison_markdown(comparison: Comparison) -> str:
     headings = ["task", "backend", "mode", *(measure.name for measure in MEASURES), "verdict"]
-    limits = ", ".join(f"{name} {share * 100:g}%" for name, share in comparison.thresholds.items())
+    judged = [cell for cell in comparison.cells if cell.checks]
+    limits = dict.fromkeys(f"{own.measure.name} {own.threshold * 100:.3g}%" for cell in judged for own in cell.checks)
     notes = [
-        "Base and head were interleaved, so time is judged in pairs (its default threshold is 5%)."
-        if comparison.interleaved
-        else "Base and head were measured apart, so drift counts as change (the default threshold for time is 25%).",
-        f"Thresholds: {limits}. Intervals are at {(1 - comparison.alpha) * 100:.4g}%, as there are several checks.",
+        *(_HOW_MEASURED[kind] for kind in dict.fromkeys(cell.interleaved for cell in judged)),
+        *[f"Thresholds: {', '.join(limits)}. Intervals are at {(1 - comparison.alpha) * 100:.4g}%."] * bool(judged),
         *(
             f"{cell.title}, {cell.backend}: {text.rstrip('.')}."
             for cell in comparison.cells
@@ -29,7 +32,10 @@ def comparison_markdown(comparison: Comparison) -> str:
 
 def _headline(comparison: Comparison) -> str:
     if comparison.verdict == "pass":
-        return "**Pass.** The head is no worse than the base."
+        unjudged = sum(not cell.checks for cell in comparison.cells)
+        return "**Pass.** The head is no worse than the base." + f" {unjudged} cell(s) were not judged." * (
+            unjudged > 0
+        )
     if comparison.verdict == "fail":
         count = sum(cell.verdict == "fail" for cell in comparison.cells)
         return f"**Fail.** The head is worse, or has no result, in {count} of {len(comparison.cells)} cell(s)."

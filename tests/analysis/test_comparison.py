@@ -92,3 +92,32 @@ def test_more_cells_widen_each_interval():
         return harness.compare(*sides).cells[0].checks[0].harm.high
 
     assert upper(10) > upper(1)
+
+
+def test_one_seed_that_collapses_is_not_trimmed_away():
+    head = Results([*runs(run_id="head", repeats=5), record(repeat=5, run_id="head", test_accuracy=0.33)])
+    assert harness.compare(runs(repeats=6), head).verdict == "undecided"
+
+
+def test_a_given_accuracy_threshold_holds_below_one_test_row():
+    sides = runs(test_rows=20), runs(run_id="head", test_rows=20, test_accuracy=0.87)
+    assert (harness.compare(*sides).verdict, harness.compare(*sides, accuracy_threshold=0.01).verdict) == (
+        "pass",
+        "fail",
+    )
+
+
+def test_a_backend_is_never_compared_with_itself_by_two_paths():
+    with pytest.raises(harness.InputError, match="both mean 'a'"):
+        harness.compare(runs(), base="old/a", head="new/a")
+
+
+def test_cells_of_another_sitting_count_as_measured_apart():
+    both = Results([*runs("a"), *runs("b", 1.1, sitting="later")])
+    assert not harness.compare(both, base="a", head="b").cells[0].interleaved
+
+
+def test_unlike_work_is_refused_in_a_sweep_whose_first_value_failed():
+    base = Results([record(status="failed", settings={"n": 1}), *runs(settings={"n": 2})])
+    with pytest.raises(harness.InputError, match="threads was 2"):
+        harness.compare(base, Results(own for n in (1, 2) for own in runs(settings={"n": n}, threads=1)))

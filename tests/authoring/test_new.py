@@ -105,3 +105,17 @@ def test_describe_gives_the_classes_and_each_layers_cost():
     assert description.classes["rows"].tolist() == [50, 50, 50]
     assert description.layers[["parameters", "FLOPs"]].to_numpy().tolist() == [[25, 40], [30, 50], [18, 30]]
     assert "73 parameters" in str(description) and "petal width (cm)" in Path("pairs.svg").read_text()
+
+
+def test_a_test_file_with_other_labels_is_refused():
+    passengers().to_csv("train.csv", index=False)
+    passengers().replace({"yes": "yes.", "no": "no."}).to_csv("test.csv", index=False)
+    with pytest.raises(harness.InputError, match="no test label"):
+        harness.new("train.csv", "saved", test="test.csv")
+
+
+def test_years_are_a_feature_and_a_frames_index_is_not():
+    pd.DataFrame({"year": range(1950, 2010), "y": np.arange(60) % 2}).sample(frac=0.9, random_state=0).to_csv(
+        "years.csv"
+    )
+    assert load_task(harness.new("years.csv", "y")).task.data.drop == ["unnamed1"]

@@ -42,6 +42,7 @@ SAVED_AS = {
     "clean": text(),
     "tabs": text(separator="\t"),
     "spaces": text(separator="   "),
+    "spaces and a tab": text(separator="  ").replace("  no", '\t"no"').replace("  yes", '\t"yes"'),
     "semicolons and decimal commas": text(separator=";").replace(".", ","),
     "points for thousands": text(changed(lambda cell: f"{int(cell):,}".replace(",", "_"), 1), ";")
     .replace(".", ",")
@@ -115,6 +116,8 @@ def test_a_test_file_matches_by_name():
             "'size' has an infinity, or a number beyond float32, in row 31",
         ),
         (text([HEADER, *ROWS, ["1", "1", "Oslo", '"no'], *ROWS]), "quote"),
+        (text([HEADER, ["1", "1", '"big', "no"], *ROWS[:3], ["1", "1", '5" disk', "no"], *ROWS]), "quote in line 2"),
+        (text([["400", "410", "where", "kind"], *ROWS]), "may be names or data"),
         ('n,label\n"1,234",a\n"2,345",b\n', "Set data.decimal"),
         (text(ROWS), "set data.header = true"),
         (bytes(range(256)) * 4, "is not text"),
@@ -129,3 +132,12 @@ def test_a_bad_or_ambiguous_file_says_why(content, message):
 @pytest.mark.parametrize(("decimal", "value"), [(".", 1234), (",", 1.234)])
 def test_the_named_key_settles_the_doubt(decimal, value):
     assert read('n,label\n"1,234",a\n"2,345",b\n', decimal=decimal).x["n"][0] == value
+
+
+@pytest.mark.parametrize("first", [["?", "?", "Oslo", "no"], ["1", "2", "Oslo", "no"]])
+def test_a_first_row_whose_categories_recur_is_data(first):
+    assert len(read(text([first, *ROWS]), target=-1).y) == 31
+
+
+def test_classes_that_look_like_amounts_keep_their_names():
+    assert read("n,label\n1,3G\n2,4G\n3,3G\n").y["label"].tolist() == ["3G", "4G", "3G"]

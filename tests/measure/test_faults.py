@@ -135,3 +135,16 @@ def test_a_folder_that_cannot_be_made_is_a_clear_error():
     Path("file").touch()
     done = command("run", "--task", small_task(), "--backend", plugin(), "--out", "file/out")
     assert (done.returncode, done.stderr.strip()) == (2, "error: file/out/logs: Not a directory.")
+
+
+def test_a_finished_run_or_a_mistaken_one_does_not_hold_up_the_next():
+    harness.run(small_task(), plugin(), out="out")
+    Path("bad.py").touch()
+    with pytest.raises(harness.InputError):
+        harness.run(small_task(), "bad.py", out="out")
+    Path("broken").touch()
+    flaky = plugin("flaky", "def wait(self):\n    assert not os.path.exists('broken')")
+    harness.report(harness.run(small_task(epochs=3), flaky, out="out"), out="out/copy.json")
+    Path("broken").unlink()
+    harness.matrix(resume="out")
+    assert [record.status for record in harness.load("out")] == ["ok", "ok"]

@@ -98,7 +98,7 @@ def with_clock(name, seconds):
 @pytest.mark.parametrize(("seconds", "verdict"), [(1.1, "fail"), (1.01, "pass")])
 def test_the_gate_stops_once_it_can_decide(seconds, verdict):
     comparison = harness.gate(small_task(), with_clock("base", 1), with_clock("head", seconds), out="out")
-    assert (comparison.verdict, comparison.interleaved, len(harness.load("out"))) == (verdict, True, 8)
+    assert (comparison.verdict, comparison.cells[0].interleaved, len(harness.load("out"))) == (verdict, True, 8)
 
 
 def test_the_gate_is_undecided_when_its_budget_ends():
@@ -107,3 +107,8 @@ def test_the_gate_is_undecided_when_its_budget_ends():
 
 def test_the_gate_fails_a_head_that_crashes():
     assert harness.gate(small_task(), EXAMPLE, plugin(body="def train(self, epochs):\n    1 / 0")).verdict == "fail"
+
+
+def test_the_gate_never_passes_a_task_that_did_not_run():
+    with pytest.raises(harness.MeasurementError, match="diabetes has no result"):
+        harness.gate([small_task(), "diabetes"], EXAMPLE, EXAMPLE)

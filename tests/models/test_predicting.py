@@ -77,3 +77,21 @@ def test_a_saved_model_cannot_name_code_to_run():
     file.write_text(file.read_text().replace('"backend": null', f'"backend": "{EXAMPLE}"'))
     with pytest.raises(harness.InputError, match="--backend"):
         harness.predict("model", "small.npz")
+
+
+def test_every_row_gets_its_answer_and_a_frame_keeps_its_index():
+    Path("rows.csv").write_text("width,shape\ntbd,round\n,\n9,oval\n2,Total\n")
+    assert len(harness.predict(SAMPLES / "model-1", "rows.csv", backend=EXAMPLE)) == 4
+    frame = pd.read_csv(SAMPLES / "rows.csv").iloc[[9, 3]]
+    assert harness.predict(SAMPLES / "model-1", frame, backend=EXAMPLE).index.tolist() == [9, 3]
+
+
+def test_one_row_is_read_in_the_training_files_number_style():
+    Path("pay.csv").write_text(
+        "pay;rate;y\n" + "".join(f"1.{100 + row * 20};{row},5;{'ab'[row % 2]}\n" for row in range(40))
+    )
+    harness.run(harness.new("pay.csv", "y"), "chainer", epochs=1, save="model")
+    Path("one.csv").write_text("pay;rate\n1.234;2\n")
+    assert harness.predict("model", "one.csv").equals(
+        harness.predict("model", pd.DataFrame({"pay": [1234], "rate": [2]}))
+    )

@@ -51,7 +51,8 @@ FAULTS = {
     "last batch is dropped": (
         "stock.py",
         "        optimizer.update(optimizer.target, *self.converter(iterator.next()))",
-        "        if len(batch := iterator.next()) == 8:\n            optimizer.update(optimizer.target, *self.converter(batch))",
+        "        if len(batch := iterator.next()) == 8:\n"
+        "            optimizer.update(optimizer.target, *self.converter(batch))",
     ),
     "the shuffle is ignored": (
         "stock.py",

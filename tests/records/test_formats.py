@@ -76,3 +76,11 @@ def test_any_record_is_rendered_and_compared_or_clearly_refused(changes):
     assert harness.report(loaded, format="csv").startswith("schema,task")
     with contextlib.suppress(harness.InputError):
         assert harness.compare(loaded, base="a", head="b").verdict in ("pass", "fail", "undecided")
+
+
+@pytest.mark.parametrize(
+    "text", ["denied: '/home/the user'", "-I/home/the user/inc/x", "at https://host/simple?key=user"]
+)
+def test_a_reason_keeps_no_home_and_no_query(text, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/the user")
+    assert "user" not in record(reason=text).reason

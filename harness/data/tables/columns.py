@@ -17,14 +17,20 @@ from harness.errors import InputError
 from harness.task.schema import Data
 from harness.worker import Array
 
-Kind = Literal["number", "category"]
+Kind = Literal["number", "category", "any", "target"]  # the last two are worked out from the values
 SAMPLE = 300  # of a column's values: enough to see what it is not
 MANY_VALUES = 10_000  # more distinct texts than this are no categories, and are not worth tidying
 _PLAIN = {".": r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$", ",": r"^[-+]?\d+(,\d+)?([eE][-+]?\d+)?$"}
 
 
-def type_columns(table: RawTable, kinds: Mapping[str, Kind | None], data: Data) -> tuple[pd.DataFrame, list[str]]:
-    """The columns in `kinds`, as float64 or categorical. A kind of None is worked out from the values."""
+@dataclass(frozen=True)
+class Typed:
+    frame: pd.DataFrame  # of float64 and categorical columns
+    notes: list[str]
+    decimal: str | None  # where the numbers showed it
+
+
+def type_columns(table: RawTable, kinds: Mapping[str, Kind], data: Data, usual_decimal: str | None = None) -> Typed:
     columns = {name: _as_text_or_number(table.columns[name]) for name in kinds}
     samples = {name: _sample(column) for name, column in columns.items() if pa.types.is_string(column.type)}
     numeric = {
@@ -32,20 +38,14 @@ def type_columns(table: RawTable, kinds: Mapping[str, Kind | None], data: Data) 
         for name, sample in samples.items()
         if kinds[name] != "category" and 2 * sum(map(is_number, sample)) >= len(sample)
     }
-    decimal = data.decimal or find_decimal((text for name in sorted(numeric) for text in samples[name]), table.place)
-    typists = [
-        _Typist(
-            f"{table.place}: {name!r}",
-            kind or ("category" if name in samples and name not in numeric else None),
-            decimal,
-            data,
-        )
-        for name, kind in kinds.items()
-    ]
+    texts = (text for name in sorted(numeric) for text in samples[name])
+    decimal = data.decimal or find_decimal(texts, table.place, usual_decimal)
+    kinds = {**kinds, **{name: "category" for name in samples if name not in numeric and kinds[name] != "number"}}
+    typists = [_Typist(f"{table.place}: {name!r}", kind, decimal or ".", data) for name, kind in kinds.items()]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         typed = dict(zip(kinds, pool.map(_Typist.type, typists, columns.values()), strict=True))
     notes = [f"{name!r} {note}" for name, typist in zip(kinds, typists, strict=True) for note in typist.notes]
-    return pd.DataFrame(typed, copy=False), ["numbers have decimal commas"] * (decimal == ",") + notes
+    return Typed(pd.DataFrame(typed, copy=False), ["numbers have decimal commas"] * (decimal == ",") + notes, decimal)
 
 
 def _as_text_or_number(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -70,7 +70,7 @@ def _sample(column: pa.ChunkedArray) -> list[str]:
 @dataclass
 class _Typist:
     place: str
-    kind: Kind | None
+    kind: Kind
     decimal: str
     data: Data
     notes: list[str] = field(default_factory=list)
@@ -105,13 +105,15 @@ class _Typist:
         # A unit is on all the numbers or none: 12a among plain numbers is no number.
         if unit and unit[0].isalpha() and 2 * np.isfinite(values).sum() > len(codes):
             unit = ""
+        if self.kind == "target" and unit[:1].isalpha() and len(texts) <= self.data.max_categories:
+            return None  # classes such as 3G and 4G
         read = {text: found[0] for text, found in readings.items() if found and found[1] in ("", unit)}
         values[others.to_numpy()] = np.array([read.get(text, np.nan) for text in texts], float)[codes]
 
         odd = {
             text: int(count) for text, count in zip(texts, counts, strict=True) if text in readings and text not in read
         }
-        if odd and self.kind is None and not self._are_stray(sum(odd.values()), values):
+        if odd and self.kind != "number" and not self._are_stray(sum(odd.values()), values):
             self.notes.append(
                 f"mixes numbers with text such as {next(iter(odd))[:30]!r}, so it is categories (see data.numbers)"
             )

@@ -5,17 +5,18 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import charset_normalizer
 import clevercsv
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from harness.data.tables.layout import HEAD_ROWS, assemble, find_layout
-from harness.data.tables.raw import RawTable
+from harness.data.tables.numbers import is_number
+from harness.data.tables.raw import RawTable, Wanted
 from harness.errors import InputError
 from harness.task.schema import Data
 
@@ -24,7 +25,7 @@ SNIFFED_CHARACTERS = 2**16
 NEWLINE = b"\n"
 
 
-def read_delimited(path: Path, data: Data, wanted: Sequence[str]) -> RawTable:
+def read_delimited(path: Path, data: Data, wanted: Wanted) -> RawTable:
     content, notes = _as_utf8(path, data.encoding)
     lines = _first_lines(content, data)
     separator = data.separator or _find_separator(lines[data.skip_rows or 0 :])
@@ -77,11 +78,18 @@ def _first_lines(content: bytes, data: Data) -> list[str]:
 def _find_separator(lines: list[str]) -> str:
     sample = "".join(lines[-max(2, SNIFFED_CHARACTERS // max([1, *map(len, lines)])) :]).replace("\0", "")
     dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t|")) if sample.strip() else None
-    if dialect and dialect.delimiter:
-        return dialect.delimiter
-    present = max(",;\t|", key=sample.count)
-    widths = {len(line.split()) for line in lines[1:] if line.strip()}
-    return " " if present not in sample and len(widths) == 1 and widths != {1} else present
+    found = dialect.delimiter if dialect and dialect.delimiter else max(",;\t|", key=sample.count)
+    if found != "\t" and found in sample:
+        return found
+    # Columns aligned by spaces, perhaps with a tab among them, give more numbers when split at both.
+    filled = [line for line in sample.splitlines()[1:] if line.strip()]
+    spaced, plain = (
+        [next(csv.reader([" ".join(line.split())], delimiter=" ")) for line in filled],
+        [line.split(found) for line in filled],
+    )
+    gain = sum(map(is_number, itertools.chain(*spaced))) - sum(map(is_number, itertools.chain(*plain)))
+    is_aligned = gain >= len(filled) and len(set(map(len, spaced))) == 1 and (found not in sample or "  " in sample)
+    return " " if is_aligned else found
 
 
 def _parse(
@@ -119,6 +127,16 @@ def _parse(
             f"{place} is ragged: {line} has {row.actual_columns} values, not {width}: {row.text[:60]!r}. "
             "Mend that row, or set data.separator."
         ) from None
-    if content.count(b'"') % 2 and any("\n" in (column[-1].as_py() or "") for column in table.columns if len(column)):
-        raise InputError(f"{place} has a quote that is never closed, and that swallows the rows after it. Close it.")
+    if b'"' in content and any(pc.any(pc.match_substring(column, "\n")).as_py() for column in table.columns):
+        _refuse_stray_quotes(content, separator, place)
     return table.columns, len(comments)
+
+
+def _refuse_stray_quotes(content: bytes, separator: str, place: str) -> None:
+    """A value of several lines may be rows that a stray quote swallowed, which Arrow lets pass."""
+    reader, line = csv.reader(io.StringIO(content.decode(), newline=""), delimiter=separator, strict=True), 0
+    try:
+        for _ in reader:
+            line = reader.line_num
+    except csv.Error:
+        raise InputError(f"{place} has a stray quote in line {line + 1:,}, which may swallow rows. Mend it.") from None

@@ -7,11 +7,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness.data.tables.numbers import is_marker, is_number
-from harness.data.tables.raw import RawTable, name_key, named
+from harness.data.tables.numbers import is_marker, is_number, read_number
+from harness.data.tables.raw import RawTable, Wanted, name_key, named
 from harness.errors import InputError
 from harness.task.schema import Data
 
@@ -25,10 +26,10 @@ class Layout:
     start: int  # the first row of data
     width: int
     notes: list[str]
+    every_row: bool
 
 
-def find_layout(head: Sequence[Row], data: Data, wanted: Sequence[str], place: str) -> Layout:
-    """`wanted` are the names that the caller will ask for, which mark the header beyond doubt."""
+def find_layout(head: Sequence[Row], data: Data, wanted: Wanted, place: str) -> Layout:
     rows = {index: row for index, row in enumerate(head) if _filled(row) and index >= (data.skip_rows or 0)}
     if not rows:
         raise InputError(f"{place} is empty.")
@@ -46,12 +47,12 @@ def find_layout(head: Sequence[Row], data: Data, wanted: Sequence[str], place: s
             f"{place} starts with {_shown(doubtful[0])}, which may be a title or a ragged row. Set data.skip_rows."
         )
     # Units, or a second line of names.
-    below = (index for index in rows if index > top)
+    below = (index for index in rows if index > top and not wanted.every_row)
     captions = list(itertools.takewhile(lambda index: has_header and _is_caption(rows[index], numeric), below))
     notes = [f"left out {_shown(row)}, above the table" for row in titles]
     notes += [f"left out {_shown(rows[index])}, a second heading" for index in captions]
     notes += ["the first row is data, so columns are named by their places"] * (not has_header)
-    return Layout(rows[top] if has_header else None, max([top, *captions]) + has_header, width, notes)
+    return Layout(rows[top] if has_header else None, max([top, *captions]) + has_header, width, notes, wanted.every_row)
 
 
 def assemble(columns: Sequence[pa.ChunkedArray], layout: Layout, place: str) -> RawTable:
@@ -65,8 +66,9 @@ def assemble(columns: Sequence[pa.ChunkedArray], layout: Layout, place: str) -> 
         )
     table = pa.table(list(columns), names=list(map(str, range(len(columns)))))
     if all(column.null_count for column in columns):
-        table = table.filter(functools.reduce(pc.or_, map(pc.is_valid, columns)))
-    if len(table) > 2 and _is_total(table):
+        filled = functools.reduce(pc.or_, map(pc.is_valid, columns)).to_numpy()
+        table = table.filter(np.logical_or.accumulate(filled[::-1])[::-1] if layout.every_row else filled)
+    if len(table) > 2 and not layout.every_row and _is_total(table):
         notes.append(
             f"left out the last row, {_shown([column[-1].as_py() or '' for column in table.columns])}, a total"
         )
@@ -110,24 +112,34 @@ def _past_title(rows: dict[int, Row], width: int, numeric: list[int]) -> int:
     return list(rows)[min(len(leading), len(rows) - 1)]
 
 
-def _is_header(row: Row, rest: list[Row], numeric: list[int], wanted: Sequence[str], place: str) -> bool:
+def _is_header(row: Row, rest: list[Row], numeric: list[int], wanted: Wanted, place: str) -> bool:
     numbers, words = _counts(row, numeric)
-    keys = {name_key(name) for name in wanted if not is_number(name)}
+    keys = {name_key(name) for name in wanted.names if not is_number(name)}
     if keys & set(map(name_key, row)) or words > numbers:
         return True
-    values = [row[at].strip() for at in numeric if at < len(row) and is_number(row[at])]
-    counting = len(values) > 2 and all(value.isdecimal() for value in values)
-    counting = counting and all(int(after) - int(before) == 1 for before, after in itertools.pairwise(values))
-    if words or (counting and (len(values) > 4 or values[0] == "0")):  # names such as 0, 1, 2, or years
-        if counting and len(values) > 4:
-            return True
+    below = [[other[at].strip() for other in rest if at < len(other)] for at in range(len(row))]
+    texts = [at for at, cell in enumerate(row) if at not in numeric and cell.strip()]
+    if not words and any(row[at].strip() in below[at] for at in texts):  # a category, seen again
+        return False
+    if not numbers:
+        return not any(row[at].strip() for at in numeric if at < len(row))  # a marker such as ? is no name
+    # Names may be numbers too: 0, 1, 2, or years, or wavelengths.
+    values = {at: found[0] for at in numeric if at < len(row) and (found := read_number(row[at], "."))}
+    counting = len(values) > 2 and all(after - before == 1 for before, after in itertools.pairwise(values.values()))
+    if counting and len(values) > 4:
+        return True
+    is_foreign = any(len(set(below[at])) <= len(rest) / 10 for at in texts)
+    is_far = len(rest) > 10 and values and all(_is_far(value, below[at]) for at, value in values.items())
+    if words or is_foreign or is_far or (counting and rest and values[min(values)] == 0):
         raise InputError(
             f"{place} starts with {_shown(row)}, which may be names or data. Set data.header = true or false."
         )
-    if numbers:
-        return False
-    recurring = sum(any(other[at : at + 1] == [cell] for other in rest) for at, cell in enumerate(row))
-    return 2 * recurring < len(row)
+    return False
+
+
+def _is_far(value: float, cells: list[str]) -> bool:
+    others = [found[0] for cell in cells if (found := read_number(cell, "."))]
+    return bool(others) and not 2 * min(others) - max(others) <= value <= 2 * max(others) - min(others)
 
 
 def _is_caption(row: Row, numeric: list[int]) -> bool:

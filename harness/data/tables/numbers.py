@@ -59,8 +59,8 @@ def is_number(text: str) -> bool:
     return any(read_number(text, decimal) for decimal in _STYLES)
 
 
-def find_decimal(texts: Iterable[str], place: str) -> str:
-    """The mark that most of these cells need. 1,234 could be either, and 1.234 is taken as it stands."""
+def find_decimal(texts: Iterable[str], place: str, usual: str | None) -> str | None:
+    """The mark that most of these cells need, or else the usual one. 1,234 could be either."""
     votes, doubtful = dict.fromkeys(_STYLES, 0), None
     for text in texts:
         readings = {decimal: found for decimal in _STYLES if (found := read_number(text, decimal))}
@@ -68,9 +68,11 @@ def find_decimal(texts: Iterable[str], place: str) -> str:
             votes[next(iter(readings))] += 1
         elif readings and "," in text:
             doubtful = text
-    if doubtful and not any(votes.values()):
+    if any(votes.values()):
+        return max(votes, key=votes.__getitem__)
+    if doubtful and not usual:
         raise InputError(
             f"{place} has {doubtful.strip()!r}, whose comma may mark thousands or decimals. "
             'Set data.decimal = "." for thousands, or "," for decimals.'
         )
-    return max(votes, key=votes.__getitem__)
+    return usual

@@ -12,6 +12,14 @@ from harness.task.schema import ColumnName
 
 
 @dataclass(frozen=True)
+class Wanted:
+    """What the reader's caller knows."""
+
+    names: Sequence[str] = ()  # of columns that it will ask for, which mark the header beyond doubt
+    every_row: bool = False  # True where answers must line up with rows, so that none may be left out
+
+
+@dataclass(frozen=True)
 class RawTable:
     place: str  # how messages name it
     columns: dict[str, pa.ChunkedArray]
@@ -62,7 +70,7 @@ def named(names: Sequence[str], columns: Sequence[pa.ChunkedArray]) -> dict[str,
     table, seen = {}, Counter[str]()
     for place, (name, column) in enumerate(zip(map(tidy, names), columns, strict=True), 1):
         if name or column.null_count < len(column):
-            name = name or f"column{place}"
+            name = name or f"{'unnamed' if any(names) else 'column'}{place}"
             seen[name] += 1
             table[name + f" ({seen[name]})" * (seen[name] > 1)] = column
     return table

@@ -10,14 +10,14 @@ import pyarrow as pa
 
 from harness.data.arrays import MAX_UNPACKED_BYTES, refuse_oversized
 from harness.data.tables.layout import HEAD_ROWS, assemble, find_layout
-from harness.data.tables.raw import RawTable, name_key, named
+from harness.data.tables.raw import RawTable, Wanted, name_key, named
 from harness.errors import InputError, suggest
 from harness.task.schema import Data
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
-def read_table(source: Path | pd.DataFrame, data: Data, wanted: Sequence[str] = ()) -> RawTable:
+def read_table(source: Path | pd.DataFrame, data: Data, wanted: Wanted) -> RawTable:
     if isinstance(source, pd.DataFrame):
         return _from_columns(
             "the data", [str(name) for name in source.columns], [_from_series(own) for _, own in source.items()]
@@ -58,7 +58,7 @@ def _read_parquet(path: Path) -> RawTable:
     return _from_columns(path.name, table.column_names, table.columns)
 
 
-def _read_workbook(path: Path, data: Data, wanted: Sequence[str]) -> RawTable:
+def _read_workbook(path: Path, data: Data, wanted: Wanted) -> RawTable:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -78,7 +78,7 @@ def _read_workbook(path: Path, data: Data, wanted: Sequence[str]) -> RawTable:
 
     def fit(name: str) -> tuple[bool, int]:
         cells = {name_key(str(cell)) for row in sheets[name].to_python(nrows=20) for cell in row}
-        return bool(cells & set(map(name_key, wanted))), sheets[name].height * sheets[name].width
+        return bool(cells & set(map(name_key, wanted.names))), sheets[name].height * sheets[name].width
 
     chosen = max(sheets, key=fit)
     rows = [[_cell_text(cell) for cell in row] for row in sheets[chosen].to_python(skip_empty_area=False)]
