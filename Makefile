@@ -1,4 +1,5 @@
 PYTHON ?= python3
+REPEATS ?= 3
 BIN := .venv/bin
 HARNESS := $(BIN)/python -m harness
 FRAMEWORKS := --backend keras,torch,chainer,jax --mode stock,tuned
@@ -29,7 +30,7 @@ benchmark: setup
 	$(BIN)/python -m pytest benchmarks $(OPTIONS)
 
 gains: setup
-	$(HARNESS) matrix $(FRAMEWORKS) --quick --tune-for step --repeats 3 --columns compile,payback,memory
+	$(HARNESS) matrix $(FRAMEWORKS) --quick --tune-for step --repeats $(REPEATS) --columns compile,payback,memory
 
 # Over an hour on two cores. The published records are replaced only once all the new ones are in.
 results: setup

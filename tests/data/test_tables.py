@@ -141,3 +141,8 @@ def test_a_first_row_whose_categories_recur_is_data(first):
 
 def test_classes_that_look_like_amounts_keep_their_names():
     assert read("n,label\n1,3G\n2,4G\n3,3G\n").y["label"].tolist() == ["3G", "4G", "3G"]
+
+
+def test_utf8_is_never_taken_for_windows_1252():
+    examples = read("n,label\n" + "".join(f"−{index}.5,{'ab'[index % 2]}\n" for index in range(60)))
+    assert examples.x["n"][:2].tolist() == [-0.5, -1.5]

@@ -20,7 +20,7 @@ from harness.data.tables.raw import RawTable, Wanted
 from harness.errors import InputError
 from harness.task.schema import Data
 
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]  # the first that fits: judged by its look, UTF-8 can lose to cp1252
 SNIFFED_CHARACTERS = 2**16
 NEWLINE = b"\n"
 
@@ -54,9 +54,8 @@ def _as_utf8(path: Path, encoding: str | None) -> tuple[bytes, list[str]]:
     raw = path.read_bytes()
     try:
         if encoding is None:
-            match = charset_normalizer.from_bytes(
-                raw, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False
-            ).best()
+            fits = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=100, enable_fallback=False)
+            match = min(fits, key=lambda fit: ENCODINGS.index(fit.encoding), default=None)
             text, found = (str(match), match.encoding) if match is not None else ("\0", "")
         else:
             text, found = raw.decode(encoding), "utf_8"
@@ -67,7 +66,7 @@ def _as_utf8(path: Path, encoding: str | None) -> tuple[bytes, list[str]]:
             f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Set data.encoding, or give the file "
             "its true ending: .parquet, .xlsx or .npz."
         )
-    return text.encode().removeprefix(codecs.BOM_UTF8), [f"read as {found}"] * (found not in ("utf_8", "ascii"))
+    return text.encode().removeprefix(codecs.BOM_UTF8), [f"read as {found}"] * (found != "utf_8")
 
 
 def _first_lines(content: bytes, data: Data) -> list[str]:
