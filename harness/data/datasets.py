@@ -1,5 +1,6 @@
 """The built-in data sets. docs/tasks.md credits them."""
 
+import importlib.util
 import io
 from collections.abc import Callable
 from functools import partial
@@ -69,10 +70,12 @@ def _fashion_mnist(offline: bool) -> Examples:
 
 
 def _iris(offline: bool) -> pd.DataFrame:
-    from sklearn.datasets import load_iris
-
-    iris = load_iris(as_frame=True)
-    return iris.data.assign(species=iris.target_names[iris.target])
+    """Straight from scikit-learn's file, since importing it takes longer than training on this."""
+    spec = importlib.util.find_spec("sklearn")
+    assert spec is not None and spec.origin is not None
+    sizes = [f"{part} {side} (cm)" for part in ("sepal", "petal") for side in ("length", "width")]
+    iris = pd.read_csv(Path(spec.origin).parent / "datasets/data/iris.csv", skiprows=1, names=[*sizes, "species"])
+    return iris.assign(species=np.array(["setosa", "versicolor", "virginica"])[iris["species"]])
 
 
 def _digits(offline: bool) -> Examples:

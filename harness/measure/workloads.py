@@ -54,8 +54,8 @@ def probe_workloads(options: Options) -> list[Workload]:
 
 
 def checked_workload(task: Task, examples: Examples, options: Options, settings: dict[str, Any]) -> Workload:
-    prepared = prepare(task, examples, options.seed, quick=options.quick)
-    rows, train = len(prepared.x_train), task.train
+    prepared = prepare(task, examples, options.seed, quick=True)  # a sample shows any misfit, and costs little
+    rows, train = len(prepared.x_train if options.quick else examples.y), task.train
     steps = math.ceil(rows / train.batch_size)
     if "train.epochs" not in settings:
         budget = min(train.epochs, max(QUICK_MIN_EPOCHS, QUICK_STEPS // steps)) if options.quick else train.epochs

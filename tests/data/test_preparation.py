@@ -5,8 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_iris
 
 import harness
+from harness.data.datasets import load_dataset
 from harness.data.examples import Examples
 from harness.data.preparation import prepare
 from harness.data.splitting import split
@@ -73,3 +75,8 @@ def test_an_archive_that_claims_to_be_huge_is_refused_unread(size, message):
         archive.getinfo("x.npy").file_size = size or len(header.getvalue())
     with pytest.raises(harness.InputError, match=message):
         harness.run(task, EXAMPLE)
+
+
+def test_iris_is_scikit_learns():
+    iris = load_iris(as_frame=True)
+    assert load_dataset("iris", offline=True).equals(iris.data.assign(species=iris.target_names[iris.target]))

@@ -8,18 +8,19 @@ from time import sleep
 import distributed
 
 import harness
-from harness.analysis.contests import group
 from tests.chaos import outcomes
 from tests.making import plugin, small_task
 
-# On the doomed machine it hangs, so that the kill comes in the middle of a round.
+# The doomed machine finishes one cell and hangs in its next, so that the kill comes in the middle of a round.
 NAMES_ITS_MACHINE = """
-def train(self, epochs):
+def __init__(self, setup):
+    super().__init__(setup)
     self.techniques = [os.path.basename(os.environ["HARNESS_CACHE"])]
-    if self.techniques == ["doomed"] and self.setup.seed > 1:
-        open("busy", "w").close()
-        time.sleep(600)
-    super().train(epochs)
+    if self.techniques == ["doomed"]:
+        open("busy" if os.path.exists("began") else "began", "w").close()
+        time.sleep(600 * os.path.exists("busy"))
+    while self.techniques == ["lucky"] and not os.path.exists("../doomed/busy"):
+        time.sleep(0.02)
 """
 
 
@@ -59,7 +60,8 @@ def test_the_whole_table_arrives_though_a_worker_is_killed():
                 worker.kill()
                 worker.wait()
     assert outcomes(harness.load(results.folder)) == outcomes(harness.matrix(task, backends, repeats=6))
-    assert all(one.techniques == two.techniques for one, two in group(results, lambda record: record.seed).values())
+    # The lost round ran again as a whole, so its cells still share a machine.
+    assert [record.techniques for record in [*results, *harness.load(results.folder)]] == [["lucky"]] * 24
 
 
 def test_a_local_cluster_runs_and_resumes():

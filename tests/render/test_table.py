@@ -86,6 +86,6 @@ def test_the_published_tables_match_their_records():
     assert all((publish.RESULTS / link).is_file() for link in re.findall(r"!\[.*\]\((.*)\)", page))
     assert len(results) == 4 * 2 * (3 * 5 + 1) and all(own.verified for own in results)
     assert min(own.test_accuracy for own in results if own.task == "fashion_mnist") >= 0.895
-    published = {(row["task"], row["backend"], row["mode"]): row for row in rows_of(page)}
+    published = {(row["task"], row["backend"], row["mode"]): row for row in rows_of(page.split("## The table")[1])}
     for row in rows_of((ROOT / "README.md").read_text("utf-8")):
         assert row.items() <= published[row["task"], row["backend"], row["mode"]].items()

@@ -1,0 +1,43 @@
+"""One training's answers on the test rows: a confusion matrix, or predicted against actual."""
+
+from collections.abc import Iterator
+
+from harness.analysis.sides import Side
+from harness.records.record import Record
+from harness.render.charts.parts import Chart, Style
+from harness.render.drawing import Spec, number
+
+
+def prediction_charts(side: Side, style: Style) -> Iterator[Chart]:
+    record, colour = side.finished[0], style.colours[side.name]
+    whose = f"on the test rows: {side.name}, {side.mode}, seed {record.seed}."
+    if record.confusion:
+        yield Chart(f"Confusion matrix {whose}", _confusion(record, colour))
+    if record.predictions:
+        yield Chart(f"Predicted against actual {whose}", _scatter(record, colour))
+
+
+def _confusion(record: Record, colour: str) -> Spec:
+    cells = [
+        {"actual": actual, "predicted": predicted, "rows": count}
+        for actual, counts in zip(record.classes, record.confusion, strict=False)
+        for predicted, count in zip(record.classes, counts, strict=False)
+        if count
+    ]
+    classes = {"scale": {"domain": record.classes}}
+    axes = {"x": {"field": "predicted", "axis": {"labelAngle": -40}, **classes}, "y": {"field": "actual", **classes}}
+    shade = {**number("rows", None, range=[0.05, 0.7], type="sqrt"), "legend": None}
+    layers = [
+        {"mark": {"type": "rect", "color": colour}, "encoding": {"opacity": shade}},
+        {"mark": {"type": "text", "fontSize": 10}, "encoding": {"text": {"field": "rows"}}},
+    ]
+    return {"data": {"values": cells}, "encoding": axes, "layer": layers, "height": {"step": 26}}
+
+
+def _scatter(record: Record, colour: str) -> Spec:
+    points = [{"actual": actual, "predicted": predicted} for actual, predicted in record.predictions]
+    layers = [
+        {"mark": {"type": mark, "color": shade}, "encoding": {"y": number(field, "predicted", zero=False)}}
+        for mark, shade, field in (("circle", colour, "predicted"), ("line", "grey", "actual"))
+    ]
+    return {"data": {"values": points}, "encoding": {"x": number("actual", "actual", zero=False)}, "layer": layers}
