@@ -99,7 +99,7 @@ class Jax(Backend):
         return jax.device_get(self.state.parameters | self.state.statistics)
 
     def wait(self) -> None:
-        jax.block_until_ready(self.state)
+        jax.block_until_ready(next(iter(self.state.parameters.values())))  # one call's results are ready together
 
     def device_facts(self) -> dict[str, Any]:
         if self.setup.device == "cpu":

@@ -1,5 +1,7 @@
 """Keras on TensorFlow at its best: a whole epoch in one graph, compiled by XLA where that pays."""
 
+from collections.abc import Callable
+
 import tensorflow as tf
 
 import keras
@@ -24,10 +26,15 @@ class GraphLoop:
         self.techniques = ["compiled-epoch" if xla else "graph-epoch", "resident-data", "no-running-metrics"]
         self.data = tf.identity(setup.x), tf.identity(setup.y)
         self.epoch = tf.function(self._epoch, jit_compile=xla, autograph=False)
+        self.traces: dict[int, Callable[..., tf.Tensor]] = {}  # by the short batch's size
 
     def train(self, epochs: Epochs) -> None:
         for order in epochs:
-            epochs.end(self.epoch(stacked_batches(self.setup, order), *self.data).numpy() / len(order))
+            stacks = [tuple(map(tf.convert_to_tensor, stack)) for stack in stacked_batches(self.setup, order)]
+            # Finding the trace anew at each call would cost as much as a small model's epoch.
+            if (short := stacks[-1][0].shape[1] * len(stacks[1:])) not in self.traces:
+                self.traces[short] = self.epoch.get_concrete_function(stacks, *self.data)
+            epochs.end(self.traces[short](stacks, *self.data).numpy() / len(order))
 
     def _epoch(self, stacks: list[tuple[tf.Tensor, tf.Tensor]], x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
         def run(batches: tf.Tensor, count: tf.Tensor) -> tf.Tensor:

@@ -49,7 +49,7 @@ class Contest:
     @cached_property
     def ratios(self) -> dict[Side, Estimate]:
         """Each ranked side's time over the fastest's."""
-        return {side: side.time_ratio_to(self.ranked[0]) for side in self.ranked[1:]}
+        return {side: side.ratio_to(self.ranked[0]) for side in self.ranked[1:]}
 
     @cached_property
     def winners(self) -> list[Side]:

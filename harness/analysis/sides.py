@@ -88,7 +88,7 @@ class Side:
             return intervals.paired(differences, trim=trim)
         return intervals.unpaired(before, after, trim=trim) if before and after else None
 
-    def time_ratio_to(self, base: "Side") -> Estimate:
-        shift = self.shift_from(base, logarithm_of(train_seconds))
+    def ratio_to(self, base: "Side", read: Reading = train_seconds) -> Estimate:
+        shift = self.shift_from(base, logarithm_of(read))
         assert shift is not None
         return shift.interval().map(intervals.exp)

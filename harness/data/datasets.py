@@ -11,7 +11,7 @@ import pandas as pd
 
 from harness.data.downloads import Source, fetch
 from harness.data.examples import Examples
-from harness.errors import InputError, suggest
+from harness.errors import InputError, Unavailable, suggest
 
 _GITHUB = "https://raw.githubusercontent.com"
 
@@ -63,7 +63,11 @@ def _table(source: Source, offline: bool) -> pd.DataFrame:
 
 
 def _fashion_mnist(offline: bool) -> Examples:
-    files = [fetch(source, offline=offline) for source in FASHION_MNIST]
+    try:
+        files = [fetch(source, offline=offline) for source in FASHION_MNIST]
+    except Unavailable as missing:
+        names = ", ".join(Path(source.name).name for source in FASHION_MNIST)
+        raise Unavailable(f"{missing} It needs all of {names}. Debian's dataset-fashion-mnist has them too.") from None
     images = np.concatenate([np.frombuffer(file, np.uint8, offset=16) for file in files[:2]])
     labels = np.concatenate([np.frombuffer(file, np.uint8, offset=8) for file in files[2:]])
     return Examples(images.reshape(-1, 28, 28, 1), labels, test_rows=10_000, class_names=GARMENTS)

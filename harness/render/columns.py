@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from harness.analysis.contests import Contest, is_clearly_above_one
-from harness.analysis.sides import Reading, Side, seconds_to_accuracy, step_us
+from harness.analysis.sides import Reading, Side, seconds_to_accuracy, step_us, train_seconds
 from harness.errors import InputError, suggest
 from harness.render.text import estimate_text, figure
 
@@ -54,11 +54,11 @@ def _against_fastest(contest: Contest, side: Side) -> str:
     return f"{ratio} {'tied' if contest.winners[1:] else 'fastest'}"
 
 
-def _gain(contest: Contest, side: Side) -> str:
-    if not (stock := contest.stock_beside(side)):
+def _gain(read: Reading, contest: Contest, side: Side) -> str:
+    if not (stock := contest.stock_beside(side)) or not (stock.values(read) and side.values(read)):
         return ""
-    gain = stock.time_ratio_to(side)
-    differs = is_clearly_above_one(gain) or is_clearly_above_one(side.time_ratio_to(stock))
+    gain = stock.ratio_to(side, read)
+    differs = is_clearly_above_one(gain) or is_clearly_above_one(side.ratio_to(stock, read))
     return estimate_text(gain) + ("" if differs else " tied")
 
 
@@ -92,7 +92,7 @@ _USUAL: dict[str, Column] = {
     "train (s)": lambda contest, side: estimate_text(side.time) if side.time else "",
     "step (µs)": _median(step_us),
     "× fastest": _against_fastest,
-    "gain on stock": _gain,
+    "gain on stock": partial(_gain, train_seconds),
 }
 EXTRAS: dict[str, dict[str, Column]] = {
     "startup": {"start-up (s)": _median("startup_seconds")},
@@ -100,7 +100,7 @@ EXTRAS: dict[str, dict[str, Column]] = {
     "throughput": {"samples/s": _samples_per_second},
     "memory": {"peak (MB)": _median("peak_memory_mb")},
     "latency": {"latency (µs)": _median("latency_us"), "p99 (µs)": _median("latency_p99_us")},
-    "payback": {"pays after (steps)": _payback},
+    "payback": {"gain in a step": partial(_gain, step_us), "pays after (steps)": _payback},
     "techniques": {"techniques": lambda contest, side: ", ".join(side.records[-1].techniques)},
 }
 WORST_ERROR: dict[str, Column] = {

@@ -29,7 +29,7 @@ def test_the_probes_pass(backend, mode):
 
 @pytest.mark.parametrize("backend", built_in_backends())
 def test_random_models_agree_with_the_reference(backend):
-    assert_all_verified(harness.verify([write_random_task(Path(), seed) for seed in (6, 7)], backend), backend)
+    assert_all_verified(harness.verify([write_random_task(Path(), seed) for seed in (7, 102)], backend), backend)
 
 
 def test_every_backend_and_mode_reaches_the_same_loss_in_each_epoch():

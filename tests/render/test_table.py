@@ -41,6 +41,7 @@ def test_the_columns_on_request():
         "1.20",
         "never",
     )
+    assert row["gain in a step"] == "11.0"
     assert row["pays after (steps)"] == "10"  # a second, at 0.1 s saved in each step
 
 
