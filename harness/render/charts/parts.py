@@ -8,7 +8,11 @@ from harness.analysis.sides import Side
 from harness.render.drawing import PALETTE, Spec
 
 CURVE_POINTS = 12_000  # in a whole report, which keeps the page small
-DASHES = {"field": "mode", "scale": {"domain": ["tuned", "stock"], "range": [[1, 0], [5, 3]]}}
+DASHES = {
+    "field": "mode",
+    "legend": {"symbolType": "stroke"},
+    "scale": {"domain": ["tuned", "stock"], "range": [[1, 0], [5, 3]]},
+}
 
 
 @dataclass(frozen=True)
