@@ -1,7 +1,7 @@
 """The ways in which work cannot start, or cannot go on."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class InputError(ValueError):
@@ -21,5 +21,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
     choices = {choice.casefold(): choice for choice in known}
     if nearest := difflib.get_close_matches(word.casefold(), choices, n=1):
         return f"Did you mean {choices[nearest[0]]!r}?"
-    names = list(choices.values())
-    return f"Choose from: {', '.join(names[:20])}{', ...' if names[20:] else '.'}"
+    return f"Choose from: {first_few(list(choices.values()), 20)}{'.' * (len(choices) <= 20)}"
+
+
+def first_few(names: Sequence[str], most: int = 6) -> str:
+    return ", ".join(names[:most]) + ", ..." * (len(names) > most)

@@ -10,7 +10,7 @@ from operator import attrgetter
 
 from harness.analysis import intervals
 from harness.analysis.intervals import Estimate, Shift
-from harness.records.record import Record
+from harness.records.record import Record, steady_seconds
 
 Reading = Callable[[Record], float | None]
 Pairing = Callable[[Record], Hashable]
@@ -25,7 +25,7 @@ def train_seconds(record: Record) -> float | None:
 def step_us(record: Record) -> float | None:
     if not record.epoch_seconds or not record.steps_per_epoch:
         return None
-    return statistics.median(record.epoch_seconds[1:] or record.epoch_seconds) / record.steps_per_epoch * 1e6
+    return steady_seconds(record.epoch_seconds) / record.steps_per_epoch * 1e6
 
 
 def seconds_to_accuracy(record: Record, target: float) -> float | None:

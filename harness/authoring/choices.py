@@ -10,7 +10,7 @@ import pandas as pd
 
 from harness.data.examples import Examples
 from harness.data.targets import class_indices
-from harness.errors import InputError
+from harness.errors import InputError, first_few
 
 MAX_WHOLE_CLASSES = 20  # a target with more whole numbers than this is a quantity
 ROWS_PER_VALUE = 5  # a category or a class needs about this many rows to be learnt
@@ -91,7 +91,7 @@ def choose_goal(examples: Examples, kind: str | None) -> Goal:
             f"the target has {distinct:,} different values in {len(y):,} rows, too many to be classes. Choose another."
         )
     indices, classes = class_indices(examples)
-    shown = ", ".join(classes[:6]) + ", ..." * bool(classes[6:])
+    shown = first_few(classes)
     if lone := [name for name, rows in zip(classes, np.bincount(indices), strict=False) if rows == 1]:
         shown += f"; {len(lone)} with one row only, such as {lone[0]!r}"
     if len(classes) == 2:

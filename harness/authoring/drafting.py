@@ -69,9 +69,8 @@ def new(
         sections["data"][key] = Choice(Path(path).as_posix(), "relative to this file")
 
     text = task_text(file.stem, sections, examples.notes)
-    prepare(
-        parse_task(tomllib.loads(text), file.name), examples, seed=0, quick=True
-    )  # a task that cannot run is never written
+    task = parse_task(tomllib.loads(text), file.name)
+    prepare(task, examples, seed=0, quick=True)  # a task that cannot run is never written
     file.parent.mkdir(parents=True, exist_ok=True)
     if stored and content:
         write_whole(stored, content)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from harness.data.examples import Examples
-from harness.errors import InputError
+from harness.errors import InputError, first_few
 from harness.worker import Array
 
 
@@ -16,10 +16,10 @@ def encode_target(examples: Examples, loss: str, outputs: int) -> tuple[Array, l
     indices, classes = class_indices(examples, places=max(2, outputs))
     if loss == "cross_entropy":
         if len(classes) != outputs:
-            raise _misfit(outputs, f"{len(classes)} classes ({_some(classes)})", len(classes))
+            raise _misfit(outputs, f"{len(classes)} classes ({first_few(classes)})", len(classes))
         return indices, classes
     if len(classes) != 2:
-        raise InputError(f"the target has {len(classes)} classes ({_some(classes)}). Use the loss cross_entropy.")
+        raise InputError(f"the target has {len(classes)} classes ({first_few(classes)}). Use the loss cross_entropy.")
     if outputs != 1:
         raise _misfit(outputs, "two classes, for which binary_cross_entropy takes one output", 1)
     return indices[:, None].astype(np.float64), classes
@@ -41,7 +41,9 @@ def class_indices(examples: Examples, places: int = 0) -> tuple[Array, list[str]
     if isinstance(y, pd.DataFrame) or y.dtype.kind in "US" or list(values) == [-1, 1]:
         return indices.astype(np.int32), [label_text(value) for value in values]
     if values[0] < 0 or (values != values.astype(int)).any():
-        raise InputError(f"the labels ({_some([label_text(value) for value in values])}) must be whole numbers from 0.")
+        raise InputError(
+            f"the labels ({first_few([label_text(value) for value in values])}) must be whole numbers from 0."
+        )
     if places and values[-1] >= places:
         raise InputError(
             f"the label {label_text(values[-1])} is beyond the model's outputs, which stand for 0 to {places - 1}. "
@@ -75,7 +77,3 @@ def _misfit(outputs: int, target: str, needed: int) -> InputError:
     return InputError(
         f"the model has {outputs} output(s), but the target has {target}. Give the last layer units = {needed}."
     )
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:6]) + (", ..." if names[6:] else "")

@@ -48,6 +48,10 @@ class Options(BaseModel, extra="forbid", frozen=True):
     timed: bool = True
     latency: bool = False
 
+    @property
+    def runs_here(self) -> bool:
+        return self.cluster in (None, "local")
+
 
 def parse_options(given: dict[str, Any]) -> Options:
     try:

@@ -99,7 +99,7 @@ def _with_distinct_names(plugins: list[Plugin]) -> list[Plugin]:
 def _check_machine(options: Options) -> None:
     if options.cluster and options.jobs > 1:
         raise InputError("--jobs and --cluster do not go together: a cluster's machines each run one cell at a time.")
-    if options.cluster not in (None, "local"):
+    if not options.runs_here:
         return
     require_device(options.device)
     if (needed := options.jobs * max(options.threads, default=1)) > (cores := len(usable_cores())):

@@ -100,7 +100,7 @@ def progress_of(plan: Plan, folder: Path) -> tuple[list[Record], list[Cell]]:
         if cell.plugin.name not in versions and record.versions:
             python, packages = ready_python(cell.plugin), [name for name in record.versions if name != "python"]
             versions[cell.plugin.name] = (
-                installed_versions(python, packages) if python and plan.options.cluster in (None, "local") else {}
+                installed_versions(python, packages) if python and plan.options.runs_here else {}
             )
         now = _conditions(plan, cell, versions.get(cell.plugin.name, {}) if record.versions else {})
         _refuse_changes(folder, record, now)
@@ -122,7 +122,7 @@ def _conditions(plan: Plan, cell: Cell, versions: dict[str, str]) -> dict[str, A
     if cell.workload.examples:
         now.update(task=cell.workload.task.without_folders().model_dump(exclude_none=True))
         now["the data's fingerprint"] = cell.workload.examples.fingerprint
-    if plan.options.cluster in (None, "local"):
+    if plan.options.runs_here:
         now.update(machine=str(this_machine()), threads=cell.threads or len(usable_cores()) // plan.options.jobs)
     return now
 

@@ -33,7 +33,10 @@ def execute(plan: Plan, cells: list[Cell], results: Results, watcher: Watcher, s
     places: dict[Path, int] = {}
     with contextlib.closing(_measure(plan, cells, results.folder, watcher, save)) as measurements:
         for cell, record in measurements:
-            save_record(record, file := record_file(results.folder, plan, cell))
+            file = record_file(results.folder, plan, cell)
+            if file in places and results[places[file]].started == record.started:
+                continue  # a cluster sends each record as it ends, and again with its round
+            save_record(record, file)
             if file in places:  # a cluster ran its round again, on another machine
                 results[places[file]] = record
                 continue

@@ -1,12 +1,12 @@
 """What a record keeps of a timed training, beyond the worker's own figures."""
 
 import math
-import statistics
 from typing import Any
 
 import numpy as np
 
 from harness.data.encoding import Encoding
+from harness.records.record import steady_seconds
 from harness.worker import metrics
 from harness.worker.jobs import Job, Outcome
 
@@ -21,10 +21,9 @@ def summarize(job: Job, outcome: Outcome, encoding: Encoding) -> dict[str, Any]:
 
 
 def _timings(seconds: list[float], steps: int) -> dict[str, float]:
-    """The first epoch holds the one-time costs. Where it is the only one, they cannot be told from the steps."""
     timings = {"train_seconds": sum(seconds), "steps_per_epoch": steps}
     if seconds:
-        steady = statistics.median(seconds[1:] or seconds)
+        steady = steady_seconds(seconds)
         timings["step_us"] = steady / steps * 1e6
         if seconds[1:]:
             timings["compile_seconds"] = max(0.0, seconds[0] - steady)

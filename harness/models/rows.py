@@ -15,7 +15,7 @@ from harness.data.images import is_image, read_images, visible_files
 from harness.data.tables.columns import Kind, type_columns
 from harness.data.tables.raw import Wanted
 from harness.data.tables.reading import read_table
-from harness.errors import InputError
+from harness.errors import InputError, first_few
 from harness.task.model import shape_text
 from harness.task.schema import Data
 from harness.worker import Array
@@ -107,7 +107,7 @@ def _in_known_spellings(values: pd.Series, column: Column, data: Data, notes: li
     key = str if data.match_case else str.casefold
     known = {key(name): name for name in column.categories or ()}
     if unseen := [name for name in values.cat.categories if key(name) not in known]:
-        shown = ", ".join(map(repr, unseen[:5])) + ", ..." * bool(unseen[5:])
+        shown = first_few(list(map(repr, unseen)), 5)
         notes.append(
             f"{column.name!r} has {shown} in {values.isin(unseen).sum():,} row(s), unseen or rare in training. "
             "Such a value favours none of the known categories"

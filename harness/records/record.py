@@ -2,6 +2,7 @@
 
 import json
 import re
+import statistics
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -123,6 +124,11 @@ class Record(BaseModel):
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(by_alias=True)
+
+
+def steady_seconds(epoch_seconds: list[float]) -> float:
+    """The first epoch holds the one-time costs. Where it is the only one, they cannot be told from the steps."""
+    return statistics.median(epoch_seconds[1:] or epoch_seconds)
 
 
 def flatten(value: Any, place: str = "") -> dict[str, Any]:
