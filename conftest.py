@@ -20,7 +20,11 @@ def serve():
     servers = []
 
     def start(folder, handler=QuietFiles):
-        servers.append(http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(handler, directory=folder)))
+        servers.append(
+            http.server.ThreadingHTTPServer(
+                ("127.0.0.1", 0), functools.partial(handler, directory=folder)
+            )
+        )
         threading.Thread(target=servers[-1].serve_forever, daemon=True).start()
         return f"http://127.0.0.1:{servers[-1].server_port}"
 
@@ -35,7 +39,9 @@ def _environment(serve, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HARNESS_MIRROR", serve(tmp_path_factory.mktemp("empty-mirror")))
         patch.setenv("no_proxy", "127.0.0.1", prepend=",")
-        patch.setenv("HARNESS_CACHE", os.environ.get("HARNESS_CACHE", str(Path(__file__).parent / ".cache")))
+        patch.setenv(
+            "HARNESS_CACHE", os.environ.get("HARNESS_CACHE", str(Path(__file__).parent / ".cache"))
+        )
         patch.setenv("UV_PYTHON_DOWNLOADS", "never")
         if data := os.environ.get("HARNESS_DATA"):
             patch.setenv("HARNESS_DATA", str(Path(data).resolve()))

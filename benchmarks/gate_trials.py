@@ -46,11 +46,19 @@ def main() -> None:
         for trial in range(given.trials):
             for name, head in (("slowed", slowed), ("unchanged", given.backend)):
                 started, out = time.monotonic(), Path(scratch, f"{name}-{trial}")
-                comparison = harness.gate(given.task, given.backend, head, seed=100 * trial, out=out)
+                comparison = harness.gate(
+                    given.task, given.backend, head, seed=100 * trial, out=out
+                )
                 verdicts[name, comparison.verdict] += 1
-                change, repeats = comparison.cells[0].checks[0].harm.value, len(harness.load(out)) // 2
+                change, repeats = (
+                    comparison.cells[0].checks[0].harm.value,
+                    len(harness.load(out)) // 2,
+                )
                 seconds = time.monotonic() - started
-                print(f"{name}: {comparison.verdict}, {change:+.1%}, {repeats} repeats, {seconds:.0f} s", flush=True)
+                print(
+                    f"{name}: {comparison.verdict}, {change:+.1%}, {repeats} repeats, {seconds:.0f} s",
+                    flush=True,
+                )
     for (name, verdict), count in sorted(verdicts.items()):
         print(f"{name}: {verdict} in {count} of {given.trials}")
 

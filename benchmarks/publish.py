@@ -12,7 +12,9 @@ COLUMNS = "compile,memory"
 def main() -> None:
     shutil.rmtree(RESULTS / "charts", ignore_errors=True)
     page = RESULTS / "README.md"
-    report = harness.report(RESULTS / "records", columns=COLUMNS, charts=RESULTS / "charts", out=page)
+    report = harness.report(
+        RESULTS / "records", columns=COLUMNS, charts=RESULTS / "charts", out=page
+    )
     page.write_text(f"{(RESULTS / 'preface.md').read_text('utf-8')}\n{report}\n", "utf-8")
 
 

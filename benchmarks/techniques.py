@@ -28,10 +28,16 @@ WITHOUT: dict[tuple[str, str], dict[str, Edits]] = {
         "channels-last": CHANNELS_FIRST,
         "keep-freed-memory": NO_MALLOC,
     },
-    ("jax", "churn"): {"compiled-epoch": {"self.loop = tuned": "self.loop = False"}, "one-thread": ONE_THREAD},
+    ("jax", "churn"): {
+        "compiled-epoch": {"self.loop = tuned": "self.loop = False"},
+        "one-thread": ONE_THREAD,
+    },
     ("jax", "fashion_mnist"): {"folded-pooling": {"count_folds(setup.layers) if": "0 if"}},
     ("chainer", "churn"): {"traced-step": {"{} if is_replayable(setup) else None": "None"}},
-    ("chainer", "fashion_mnist"): {"folded-pooling": {"fold=tuned": "fold=False"}, "keep-freed-memory": NO_MALLOC},
+    ("chainer", "fashion_mnist"): {
+        "folded-pooling": {"fold=tuned": "fold=False"},
+        "keep-freed-memory": NO_MALLOC,
+    },
 }
 
 
@@ -49,13 +55,26 @@ def edited_copy(backend: str, edits: Edits, folder: Path) -> Path:
 def main(repeats: int) -> None:
     for (backend, task), techniques in WITHOUT.items():
         with tempfile.TemporaryDirectory() as scratch:
-            copies = [edited_copy(backend, edits, Path(scratch, name)) for name, edits in techniques.items()]
-            budget = {"quick": True, "epochs": 10 if task == "churn" else 2, "repeats": repeats, "verify": False}
-            results = harness.matrix(task, [backend, *copies], tune_for="step", out=Path(scratch, "out"), **budget)
+            copies = [
+                edited_copy(backend, edits, Path(scratch, name))
+                for name, edits in techniques.items()
+            ]
+            budget = {
+                "quick": True,
+                "epochs": 10 if task == "churn" else 2,
+                "repeats": repeats,
+                "verify": False,
+            }
+            results = harness.matrix(
+                task, [backend, *copies], tune_for="step", out=Path(scratch, "out"), **budget
+            )
         steps = results.to_frame().pivot(index="seed", columns="backend", values="step_us")
         for name in techniques:
             gain = statistics.median(steps[name] / steps[backend])
-            print(f"{backend}, {task}, {name}: {gain:.2f}× (to {steps[backend].median():,.0f} µs)", flush=True)
+            print(
+                f"{backend}, {task}, {name}: {gain:.2f}× (to {steps[backend].median():,.0f} µs)",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

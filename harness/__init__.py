@@ -44,4 +44,6 @@ if TYPE_CHECKING:
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'harness' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"harness.{_HOMES[name]}"), {"list": "inventory"}.get(name, name))
+    return getattr(
+        importlib.import_module(f"harness.{_HOMES[name]}"), {"list": "inventory"}.get(name, name)
+    )

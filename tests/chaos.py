@@ -20,7 +20,11 @@ def survivors(marker, seconds=5):
     """The processes with `marker` in their command line that are still alive after a while."""
     deadline = time.monotonic() + seconds
     while True:
-        alive = [own for own in psutil.process_iter(["cmdline"]) if str(marker) in " ".join(own.info["cmdline"] or ())]
+        alive = [
+            own
+            for own in psutil.process_iter(["cmdline"])
+            if str(marker) in " ".join(own.info["cmdline"] or ())
+        ]
         if not alive or time.monotonic() > deadline:
             return alive
         time.sleep(0.05)
@@ -28,7 +32,9 @@ def survivors(marker, seconds=5):
 
 def start(*arguments, **options):
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    return psutil.Popen([sys.executable, "-m", "harness", "matrix", *map(str, arguments)], **quiet | options)
+    return psutil.Popen(
+        [sys.executable, "-m", "harness", "matrix", *map(str, arguments)], **quiet | options
+    )
 
 
 def wait_until(condition, process):
@@ -39,7 +45,8 @@ def wait_until(condition, process):
 
 def outcomes(results):
     return sorted(
-        (own.backend, own.seed, own.status, own.verified, own.test_accuracy, own.test_loss) for own in results
+        (own.backend, own.seed, own.status, own.verified, own.test_accuracy, own.test_loss)
+        for own in results
     )
 
 
@@ -52,14 +59,27 @@ def kill_and_resume(kills, seed):
     expected, runs = outcomes(harness.matrix(task, backends, repeats=REPEATS)), 0
     while kills:
         out, finished = Path(f"out{(runs := runs + 1)}"), {}
-        process = start("--task", task, "--backend", ",".join(map(str, backends)), "--repeats", REPEATS, "--out", out)
+        process = start(
+            "--task",
+            task,
+            "--backend",
+            ",".join(map(str, backends)),
+            "--repeats",
+            REPEATS,
+            "--out",
+            out,
+        )
         wait_until(lambda: any(out.glob(".plans/*.plan")), process)  # noqa: B023
         while kills and len(finished) < len(expected):
             while process.poll() is None and not process.children():
                 time.sleep(0.01)
             time.sleep(pick.uniform(0, 1))
             with contextlib.suppress(psutil.NoSuchProcess, IndexError):
-                workers = [own for own in process.children(recursive=True) if "start.py" in " ".join(own.cmdline())]
+                workers = [
+                    own
+                    for own in process.children(recursive=True)
+                    if "start.py" in " ".join(own.cmdline())
+                ]
                 victim = pick.choice(workers) if pick.random() < 0.4 else process
                 victim.kill()
                 kills -= 1
@@ -71,7 +91,10 @@ def kill_and_resume(kills, seed):
             process = start("--resume", out)
         assert process.wait() == 0
         assert all(file.read_bytes() == content for file, content in finished.items())
-        assert len(list(out.glob("*.json"))) == len(expected) and outcomes(harness.load(out)) == expected
+        assert (
+            len(list(out.glob("*.json"))) == len(expected)
+            and outcomes(harness.load(out)) == expected
+        )
     return runs
 
 

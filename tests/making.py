@@ -19,14 +19,28 @@ EXAMPLE = ROOT / "examples" / "numpy_mlp.py"
 
 def toml(value):
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key} = {toml(item)}" for key, item in value.items() if item is not None) + "}"
-    return "[" + ", ".join(map(toml, value)) + "]" if isinstance(value, list) else json.dumps(value, ensure_ascii=False)
+        return (
+            "{"
+            + ", ".join(f"{key} = {toml(item)}" for key, item in value.items() if item is not None)
+            + "}"
+        )
+    return (
+        "[" + ", ".join(map(toml, value)) + "]"
+        if isinstance(value, list)
+        else json.dumps(value, ensure_ascii=False)
+    )
 
 
 def write_task(folder, name, arrays, layers, *, init=None, data=None, **train):
     """A task file with its .npz beside it."""
     np.savez(folder / f"{name}.npz", **arrays)
-    train = {"loss": "cross_entropy", "optimizer": {"type": "sgd"}, "batch_size": 4, "epochs": 2, **train}
+    train = {
+        "loss": "cross_entropy",
+        "optimizer": {"type": "sgd"},
+        "batch_size": 4,
+        "epochs": 2,
+        **train,
+    }
     content = {
         "data": {"path": f"{name}.npz", **(data or {})},
         "model": {"init": init, "layers": layers},
@@ -108,8 +122,12 @@ def store(folder, records):
 def rows_of(markdown):
     """The first table in the text, as a dict for each row."""
     table = next(part for part in markdown.split("\n\n") if part.startswith("|"))
-    head, _, *rows = ([cell.strip() for cell in re.split(r"(?<!\\)\|", line)[1:-1]] for line in table.splitlines())
+    head, _, *rows = (
+        [cell.strip() for cell in re.split(r"(?<!\\)\|", line)[1:-1]] for line in table.splitlines()
+    )
     return [dict(zip(head, row, strict=True)) for row in rows]
 
 
-needs_data = pytest.mark.skipif(not os.environ.get("HARNESS_DATA"), reason="HARNESS_DATA is not set")
+needs_data = pytest.mark.skipif(
+    not os.environ.get("HARNESS_DATA"), reason="HARNESS_DATA is not set"
+)

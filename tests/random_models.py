@@ -11,16 +11,26 @@ ACTIVATIONS = [None, "relu", "relu", "leaky_relu", "tanh", "sigmoid", "gelu"]
 
 def write_random_task(folder, seed):
     pick, numbers = random.Random(seed), np.random.RandomState(seed)
-    shape = (pick.randint(5, 12), pick.randint(5, 12), pick.randint(1, 3)) if seed % 3 else (pick.randint(1, 9),)
+    shape = (
+        (pick.randint(5, 12), pick.randint(5, 12), pick.randint(1, 3))
+        if seed % 3
+        else (pick.randint(1, 9),)
+    )
     layers = _image_layers(pick, shape) if len(shape) == 3 else []
     plain = pick.choice(ACTIVATIONS)  # some models keep to what scikit-learn can express
     for _ in range(pick.randint(0, 2)):
         units = pick.randint(2, 9)
         layers.append(
-            {"type": "dense", "units": units, "activation": plain if seed % 6 == 0 else pick.choice(ACTIVATIONS)}
+            {
+                "type": "dense",
+                "units": units,
+                "activation": plain if seed % 6 == 0 else pick.choice(ACTIVATIONS),
+            }
         )
         if seed % 6 and pick.random() < 0.5:
-            layers.append(_keeping_shape(pick, {"type": "dense", "units": units, "activation": "tanh"}))
+            layers.append(
+                _keeping_shape(pick, {"type": "dense", "units": units, "activation": "tanh"})
+            )
     loss = pick.choice(["cross_entropy", "binary_cross_entropy", "mse"])
     outputs = pick.randint(2 if loss == "cross_entropy" else 1, 4)
     batch = pick.randint(3, 9)
@@ -57,14 +67,27 @@ def write_random_task(folder, seed):
 def _image_layers(pick, shape):
     (height, width, channels), layers = shape, []
     for _ in range(pick.randint(1, 2)):
-        kernel, stride, channels = pick.randint(1, min(4, height, width)), pick.choice([1, 1, 2, 3]), pick.randint(2, 4)
+        kernel, stride, channels = (
+            pick.randint(1, min(4, height, width)),
+            pick.choice([1, 1, 2, 3]),
+            pick.randint(2, 4),
+        )
         padding = pick.choice(["same", "valid"])
-        conv = {"type": "conv2d", "filters": channels, "kernel": kernel, "activation": pick.choice(ACTIVATIONS)}
+        conv = {
+            "type": "conv2d",
+            "filters": channels,
+            "kernel": kernel,
+            "activation": pick.choice(ACTIVATIONS),
+        }
         layers.append({**conv, "stride": stride, "padding": padding})
-        height, width = ((side - (1 if padding == "same" else kernel)) // stride + 1 for side in (height, width))
+        height, width = (
+            (side - (1 if padding == "same" else kernel)) // stride + 1 for side in (height, width)
+        )
         if min(height, width) > 2 and pick.random() < 0.7:
             size, stride = pick.choice([(2, 2), (2, 2), (3, 2), (2, 1), (3, 3), (2, 3)])
-            layers.append({"type": pick.choice(["avg_pool", "max_pool"]), "size": size, "stride": stride})
+            layers.append(
+                {"type": pick.choice(["avg_pool", "max_pool"]), "size": size, "stride": stride}
+            )
             height, width = ((side - size) // stride + 1 for side in (height, width))
         if pick.random() < 0.5:
             layers.append(_keeping_shape(pick, {**conv, "padding": "same"}))

@@ -39,7 +39,9 @@ class Chainer(Backend):
         tuned = setup.mode == "tuned"
         self.model = build_model(setup.layers, fold=tuned)
         self.loop = (TunedLoop if tuned else StockLoop)(setup, self.model)
-        self.techniques = self.loop.techniques + ["folded-pooling"] * (tuned and count_folds(setup.layers) > 0)
+        self.techniques = self.loop.techniques + ["folded-pooling"] * (
+            tuned and count_folds(setup.layers) > 0
+        )
 
     def load(self, weights: Weights) -> None:
         for key, array in neutral_arrays(self.model).items():
@@ -54,13 +56,21 @@ class Chainer(Backend):
             updater.loss_sum = 0.0
 
         def log_row(logged: dict[str, Any]) -> None:
-            epochs.resume({key.removeprefix("scores/"): value for key, value in logged.items() if "scores/" in key})
+            epochs.resume(
+                {
+                    key.removeprefix("scores/"): value
+                    for key, value in logged.items()
+                    if "scores/" in key
+                }
+            )
 
         with tempfile.TemporaryDirectory() as folder:
             trainer = training.Trainer(updater, (len(epochs), "epoch"), out=folder)
             trainer.extend(stop_clock, trigger=EACH_EPOCH, priority=training.PRIORITY_WRITER + 1)
             trainer.extend(SharedEvaluator(epochs), trigger=EACH_EPOCH)
-            trainer.extend(extensions.LogReport(trigger=EACH_EPOCH, postprocess=log_row, filename=None))
+            trainer.extend(
+                extensions.LogReport(trigger=EACH_EPOCH, postprocess=log_row, filename=None)
+            )
             trainer.run()
 
     def outputs(self, x: Array) -> Array:

@@ -41,7 +41,11 @@ def neutral_arrays(model: chainer.Link) -> Weights:
     arrays = {}
     for link in model.links():
         for key in link.layer.tensors if hasattr(link, "layer") else ():
-            held = next(getattr(link, name) for name in _ATTRIBUTES[key.rpartition(".")[2]] if hasattr(link, name))
+            held = next(
+                getattr(link, name)
+                for name in _ATTRIBUTES[key.rpartition(".")[2]]
+                if hasattr(link, name)
+            )
             array = chainer.as_array(held)
             arrays[key] = array.transpose(2, 3, 1, 0) if array.ndim == 4 else array.T
     return arrays
@@ -69,11 +73,15 @@ class Convolution(L.Convolution2D):
 
     def __init__(self, layer: Layer) -> None:
         evenly = [before for before, _ in layer.pads]
-        super().__init__(layer.input[-1], layer.output[-1], layer.size, layer.stride, tuple(evenly), initialW=0)
+        super().__init__(
+            layer.input[-1], layer.output[-1], layer.size, layer.stride, tuple(evenly), initialW=0
+        )
         self.odd = [(0, after - before) for before, after in layer.pads]
 
     def forward(self, x: Variable) -> Variable:
-        return super().forward(F.pad(x, [(0, 0), (0, 0), *self.odd], "constant") if any(map(any, self.odd)) else x)
+        return super().forward(
+            F.pad(x, [(0, 0), (0, 0), *self.odd], "constant") if any(map(any, self.odd)) else x
+        )
 
 
 class FoldedConvolution(Convolution):
@@ -123,7 +131,9 @@ LAYERS: dict[str, Callable[[Layer], Any]] = {
     "dense": lambda layer: L.Linear(layer.input[0], layer.output[0], initialW=0),
     "conv2d": Convolution,
     "avg_pool": lambda layer: partial(F.average_pooling_2d, ksize=layer.size, stride=layer.stride),
-    "max_pool": lambda layer: partial(F.max_pooling_2d, ksize=layer.size, stride=layer.stride, cover_all=False),
+    "max_pool": lambda layer: partial(
+        F.max_pooling_2d, ksize=layer.size, stride=layer.stride, cover_all=False
+    ),
     "flatten": lambda layer: _flatten,
     "global_avg_pool": lambda layer: partial(F.mean, axis=(2, 3)),
     "batch_norm": lambda layer: BatchNorm(layer.input[-1], decay=layer.momentum, eps=layer.epsilon),

@@ -31,4 +31,6 @@ def build_optimizer(spec: Optimizer) -> chainer.Optimizer:
         )
     if not spec.momentum:
         return chainer.optimizers.SGD(spec.learning_rate)
-    return (Nesterov if spec.nesterov else chainer.optimizers.MomentumSGD)(spec.learning_rate, spec.momentum)
+    return (Nesterov if spec.nesterov else chainer.optimizers.MomentumSGD)(
+        spec.learning_rate, spec.momentum
+    )

@@ -29,7 +29,9 @@ class Call:
     inputs: list[int]
     attributes: list[tuple[str, int]]  # ReLU's gradient is given the forward result in this way
     outputs: slice
-    spent: list[int] = field(default_factory=list)  # freed early, their memory is still in the cache when reused
+    spent: list[int] = field(
+        default_factory=list
+    )  # freed early, their memory is still in the cache when reused
 
 
 class Recording(chainer.FunctionHook):
@@ -42,7 +44,11 @@ class Recording(chainer.FunctionHook):
         self.arguments = self._add(examples)
         with self:
             self.results = [self.places[id(result)] for result in step(*examples)]
-        needed_by = {place: call for call in self.calls for place in (*call.inputs, *dict(call.attributes).values())}
+        needed_by = {
+            place: call
+            for call in self.calls
+            for place in (*call.inputs, *dict(call.attributes).values())
+        }
         for call in self.calls:
             for place in range(call.outputs.start, call.outputs.stop):
                 self.arrays[place] = None
@@ -55,7 +61,9 @@ class Recording(chainer.FunctionHook):
         for call in self.calls:
             for name, place in call.attributes:
                 setattr(call.function, name, arrays[place])
-            arrays[call.outputs] = call.function.forward(tuple([arrays[place] for place in call.inputs]))
+            arrays[call.outputs] = call.function.forward(
+                tuple([arrays[place] for place in call.inputs])
+            )
             for place in call.spent:
                 arrays[place] = None
         return [arrays[place] for place in self.results]
@@ -68,7 +76,9 @@ class Recording(chainer.FunctionHook):
             self._add([array for array in inputs if id(array) not in self.places])
             places = [self.places[id(array)] for array in inputs]
             held = [
-                (name, self.places[id(value)]) for name, value in vars(function).items() if id(value) in self.places
+                (name, self.places[id(value)])
+                for name, value in vars(function).items()
+                if id(value) in self.places
             ]
             outputs = function.forward(inputs)
             self.calls.append(Call(function, places, held, self._add(outputs)))

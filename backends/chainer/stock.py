@@ -29,7 +29,10 @@ class EpochIterator(chainer.dataset.Iterator):
         self.waiting = self.waiting or self.epochs.batches()[::-1]
         self.rows = self.waiting.pop()
         self.epoch += not self.waiting
-        self.previous_epoch_detail, self.epoch_detail = self.epoch_detail, self.epoch + 0.5 * bool(self.waiting)
+        self.previous_epoch_detail, self.epoch_detail = (
+            self.epoch_detail,
+            self.epoch + 0.5 * bool(self.waiting),
+        )
         return [self.dataset[row] for row in self.rows]
 
 
@@ -47,7 +50,9 @@ class StockLoop:
         self.setup, self.classifier = setup, L.Classifier(model, *LOSSES[setup.loss])
         self.classifier.compute_accuracy = setup.loss != "mse"
         y = setup.y if setup.loss == "mse" else setup.y.astype(np.int32)
-        self.dataset = chainer.datasets.TupleDataset(np.ascontiguousarray(channels_first(setup.x)), y)
+        self.dataset = chainer.datasets.TupleDataset(
+            np.ascontiguousarray(channels_first(setup.x)), y
+        )
         self.techniques: list[str] = []
 
     def updater(self, epochs: Epochs) -> chainer.training.Updater:

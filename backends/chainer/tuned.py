@@ -14,7 +14,9 @@ from .model import Variable, channels_first
 from .optimizers import build_optimizer
 from .replay import Recording, Step, is_replayable
 
-BLOCK = 2**15  # values that the optimizer updates at once, so that its temporaries stay in the cache
+BLOCK = (
+    2**15
+)  # values that the optimizer updates at once, so that its temporaries stay in the cache
 
 # Sums over the batch, written with functions that can be replayed. Labels come one-hot, and negated.
 LOSSES: dict[str, Callable[[Variable, Array], Variable]] = {
@@ -47,7 +49,12 @@ class TunedLoop:
     def __init__(self, setup: Setup, model: chainer.Link) -> None:
         self.setup, self.model, self.parameters = setup, model, list(model.params())
         self.recordings: dict[int, Step] | None = {} if is_replayable(setup) else None
-        self.techniques = [*keep_freed_memory(), "no-type-checks", "epoch-updater", "flat-parameters"]
+        self.techniques = [
+            *keep_freed_memory(),
+            "no-type-checks",
+            "epoch-updater",
+            "flat-parameters",
+        ]
         self.techniques += ["traced-step"] * is_replayable(setup)
         chainer.global_config.type_check = False
 
@@ -57,12 +64,17 @@ class TunedLoop:
         for parameter, end in zip(self.parameters, edges, strict=True):
             parameter.cleargrad()
             parameter.array = values[end - parameter.size : end].reshape(parameter.shape)
-            self.gradients.append(self.gradient[end - parameter.size : end].reshape(parameter.shape))
+            self.gradients.append(
+                self.gradient[end - parameter.size : end].reshape(parameter.shape)
+            )
         self.blocks = chainer.Link()
         for start in range(0, len(values), BLOCK):
             self.blocks.add_param(f"from{start}", len(values[start : start + BLOCK]))
             block = getattr(self.blocks, f"from{start}")
-            block.array, block.grad = values[start : start + BLOCK], self.gradient[start : start + BLOCK]
+            block.array, block.grad = (
+                values[start : start + BLOCK],
+                self.gradient[start : start + BLOCK],
+            )
 
     def updater(self, epochs: Epochs) -> chainer.training.Updater:
         build_optimizer(self.setup.optimizer).setup(self.blocks)

@@ -39,11 +39,17 @@ class Jax(Backend):
         folds = count_folds(setup.layers) if tuned and on_cpu else 0
         self.fold = folds > 0
         # On a CPU, XLA's convolutions are several times slower inside a loop than outside.
-        self.loop = tuned and (not on_cpu or folds == sum(layer.type == "conv2d" for layer in walk(setup.layers)))
-        self.predict = jax.jit(lambda tensors, x: forward(setup.layers, x, Pass(tensors, False, self.fold)))
+        self.loop = tuned and (
+            not on_cpu or folds == sum(layer.type == "conv2d" for layer in walk(setup.layers))
+        )
+        self.predict = jax.jit(
+            lambda tensors, x: forward(setup.layers, x, Pass(tensors, False, self.fold))
+        )
         self.step = jax.jit(self._step, donate_argnums=(0,) if tuned else ())
         if tuned:
-            self.techniques += [*keep_freed_memory(), "donated-buffers"] + ["folded-pooling"] * self.fold
+            self.techniques += [*keep_freed_memory(), "donated-buffers"] + [
+                "folded-pooling"
+            ] * self.fold
         if self.loop:
             self.techniques += ["compiled-epoch", "resident-data"]
             self.data = jax.device_put((setup.x, setup.y), self.device)
@@ -51,7 +57,9 @@ class Jax(Backend):
 
     def load(self, weights: Weights) -> None:
         parameters = {key: value for key, value in weights.items() if is_trained(key)}
-        self.state = State(parameters, {key: weights[key] for key in weights.keys() - parameters.keys()})
+        self.state = State(
+            parameters, {key: weights[key] for key in weights.keys() - parameters.keys()}
+        )
 
     def train(self, epochs: Epochs) -> None:
         setup = self.setup
@@ -62,7 +70,9 @@ class Jax(Backend):
         self.state = jax.device_put(self.state._replace(optimizer=zeros, key=key), self.device)
         for order in epochs:
             if self.loop:
-                self.state, total = self.epoch(self.state, stacked_batches(setup, order), *self.data)
+                self.state, total = self.epoch(
+                    self.state, stacked_batches(setup, order), *self.data
+                )
                 epochs.end(float(total) / len(order))
                 continue
             state, losses = self.state, []
@@ -72,10 +82,16 @@ class Jax(Backend):
             self.state = state
             epochs.end(losses)
 
-    def _epoch(self, state: State, stacks: list[tuple[Tensor, Tensor]], x: Tensor, y: Tensor) -> tuple[State, Tensor]:
-        def step(batches: Tensor, index: Tensor, carried: tuple[State, Tensor]) -> tuple[State, Tensor]:
+    def _epoch(
+        self, state: State, stacks: list[tuple[Tensor, Tensor]], x: Tensor, y: Tensor
+    ) -> tuple[State, Tensor]:
+        def step(
+            batches: Tensor, index: Tensor, carried: tuple[State, Tensor]
+        ) -> tuple[State, Tensor]:
             rows = batches[index]
-            state, loss = self._step(carried[0], x.take(rows, axis=0, mode="clip"), y.take(rows, axis=0, mode="clip"))
+            state, loss = self._step(
+                carried[0], x.take(rows, axis=0, mode="clip"), y.take(rows, axis=0, mode="clip")
+            )
             return state, carried[1] + loss * len(rows)
 
         carried = state, np.float32(0)
@@ -84,22 +100,37 @@ class Jax(Backend):
         return carried
 
     def _step(self, state: State, x: Tensor, y: Tensor) -> tuple[State, Tensor]:
-        def mean_loss(parameters: dict[str, Tensor]) -> tuple[Tensor, tuple[dict[str, Tensor], Tensor]]:
+        def mean_loss(
+            parameters: dict[str, Tensor],
+        ) -> tuple[Tensor, tuple[dict[str, Tensor], Tensor]]:
             run = Pass(parameters | state.statistics, True, self.fold, state.key)
-            return self.loss(forward(self.setup.layers, x, run), y).mean(), (run.statistics, run.key)
+            return self.loss(forward(self.setup.layers, x, run), y).mean(), (
+                run.statistics,
+                run.key,
+            )
 
-        (loss, (statistics, key)), gradients = jax.value_and_grad(mean_loss, has_aux=True)(state.parameters)
+        (loss, (statistics, key)), gradients = jax.value_and_grad(mean_loss, has_aux=True)(
+            state.parameters
+        )
         updates, optimizer = self.optimizer.update(gradients, state.optimizer, state.parameters)
-        return State(optax.apply_updates(state.parameters, updates), statistics, optimizer, key), loss
+        return State(
+            optax.apply_updates(state.parameters, updates), statistics, optimizer, key
+        ), loss
 
     def outputs(self, x: Array) -> Array:
-        return np.asarray(self.predict(jax.device_put(self.state.parameters | self.state.statistics, self.device), x))
+        return np.asarray(
+            self.predict(
+                jax.device_put(self.state.parameters | self.state.statistics, self.device), x
+            )
+        )
 
     def weights(self) -> Weights:
         return jax.device_get(self.state.parameters | self.state.statistics)
 
     def wait(self) -> None:
-        jax.block_until_ready(next(iter(self.state.parameters.values())))  # one call's results are ready together
+        jax.block_until_ready(
+            next(iter(self.state.parameters.values()))
+        )  # one call's results are ready together
 
     def device_facts(self) -> dict[str, Any]:
         if self.setup.device == "cpu":

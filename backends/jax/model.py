@@ -32,7 +32,10 @@ def forward(layers: Sequence[Layer], x: Tensor, run: Pass) -> Tensor:
     for item in with_folds(layers, enabled=run.fold):
         if isinstance(item, Fold):
             kernel, bias = run.of(item.conv)
-            x = activate(item.pool, fold_channels_last(jnp, item, x, kernel, bias, partial(activate, item.conv)))
+            x = activate(
+                item.pool,
+                fold_channels_last(jnp, item, x, kernel, bias, partial(activate, item.conv)),
+            )
         else:
             x = activate(item, LAYERS[item.type](item, x, run))
     return x
@@ -42,7 +45,9 @@ def activate(layer: Layer, x: Tensor) -> Tensor:
     functions: dict[str | None, Callable[[Tensor], Tensor]] = {
         None: lambda x: x,
         "relu": jax.nn.relu,
-        "leaky_relu": lambda x: jnp.where(x > 0, x, layer.slope * x),  # JAX's own has the slope 1 at zero
+        "leaky_relu": lambda x: jnp.where(
+            x > 0, x, layer.slope * x
+        ),  # JAX's own has the slope 1 at zero
         "tanh": jnp.tanh,
         "sigmoid": jax.nn.sigmoid,
         "gelu": partial(jax.nn.gelu, approximate=False),
@@ -58,7 +63,12 @@ def _dense(layer: Layer, x: Tensor, run: Pass) -> Tensor:
 def _conv2d(layer: Layer, x: Tensor, run: Pass) -> Tensor:
     kernel, bias = run.of(layer)
     layout = ("NHWC", "HWIO", "NHWC")
-    return lax.conv_general_dilated(x, kernel, (layer.stride,) * 2, layer.pads, dimension_numbers=layout) + bias
+    return (
+        lax.conv_general_dilated(
+            x, kernel, (layer.stride,) * 2, layer.pads, dimension_numbers=layout
+        )
+        + bias
+    )
 
 
 def _pool(layer: Layer, x: Tensor, run: Pass) -> Tensor:
@@ -73,14 +83,20 @@ def _batch_norm(layer: Layer, x: Tensor, run: Pass) -> Tensor:
     if run.training:
         axes = tuple(range(x.ndim - 1))
         old_mean, old_variance, mean, variance = mean, variance, x.mean(axes), x.var(axes)
-        run.statistics[f"{layer.name}.mean"] = layer.momentum * old_mean + (1 - layer.momentum) * mean
-        run.statistics[f"{layer.name}.variance"] = layer.momentum * old_variance + (1 - layer.momentum) * variance
+        run.statistics[f"{layer.name}.mean"] = (
+            layer.momentum * old_mean + (1 - layer.momentum) * mean
+        )
+        run.statistics[f"{layer.name}.variance"] = (
+            layer.momentum * old_variance + (1 - layer.momentum) * variance
+        )
     return (x - mean) * lax.rsqrt(variance + layer.epsilon) * scale + bias
 
 
 def _layer_norm(layer: Layer, x: Tensor, run: Pass) -> Tensor:
     scale, bias = run.of(layer)
-    return (x - x.mean(-1, keepdims=True)) * lax.rsqrt(x.var(-1, keepdims=True) + layer.epsilon) * scale + bias
+    return (x - x.mean(-1, keepdims=True)) * lax.rsqrt(
+        x.var(-1, keepdims=True) + layer.epsilon
+    ) * scale + bias
 
 
 def _dropout(layer: Layer, x: Tensor, run: Pass) -> Tensor:
@@ -109,4 +125,6 @@ LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "mse": optax.squared_error,
 }
 # Picking the label's logit takes a gather, and its gradient a scatter. XLA fuses neither with its neighbours.
-TUNED_LOSSES = LOSSES | {"cross_entropy": lambda z, y: optax.softmax_cross_entropy(z, jax.nn.one_hot(y, z.shape[1]))}
+TUNED_LOSSES = LOSSES | {
+    "cross_entropy": lambda z, y: optax.softmax_cross_entropy(z, jax.nn.one_hot(y, z.shape[1]))
+}

@@ -25,7 +25,9 @@ class Keras(Backend):
         super().__init__(setup)
         if setup.device == "cuda":  # only the TensorFlow engine's manifest offers it
             if not tf.config.list_physical_devices("GPU"):
-                raise RuntimeError("this build of TensorFlow sees no GPU: install tensorflow[and-cuda]")
+                raise RuntimeError(
+                    "this build of TensorFlow sees no GPU: install tensorflow[and-cuda]"
+                )
             tf.config.experimental.enable_tensor_float_32_execution(False)
         # TensorFlow counts the cores that the process is pinned to. Not every system can pin.
         if ON_TENSORFLOW and not hasattr(os, "sched_setaffinity"):
@@ -78,6 +80,8 @@ class Keras(Backend):
     def device_facts(self) -> dict[str, Any]:
         if self.setup.device == "cpu":
             return {}
-        details = tf.config.experimental.get_device_details(tf.config.list_physical_devices("GPU")[0])
+        details = tf.config.experimental.get_device_details(
+            tf.config.list_physical_devices("GPU")[0]
+        )
         peak = tf.config.experimental.get_memory_info("GPU:0")["peak"]
         return {"device_name": details["device_name"], "device_memory_mb": peak / 2**20}

@@ -18,7 +18,9 @@ class Batches(keras.utils.PyDataset):
         return math.ceil(len(self.epochs.order) / self.setup.batch_size)
 
     def __getitem__(self, index: int) -> tuple[Array, Array]:
-        rows = self.epochs.order[index * self.setup.batch_size : (index + 1) * self.setup.batch_size]
+        rows = self.epochs.order[
+            index * self.setup.batch_size : (index + 1) * self.setup.batch_size
+        ]
         return self.setup.x[rows], self.setup.y[rows]
 
 
@@ -51,5 +53,7 @@ def _gathering_dataset(setup: Setup) -> tuple[Any, Any]:
     )
     options = tf.data.Options()
     options.experimental_optimization.apply_default_optimizations = False
-    batches = rows.map(lambda rows: (tf.gather(x, rows), tf.gather(y, rows)), num_parallel_calls=tf.data.AUTOTUNE)
+    batches = rows.map(
+        lambda rows: (tf.gather(x, rows), tf.gather(y, rows)), num_parallel_calls=tf.data.AUTOTUNE
+    )
     return order, batches.with_options(options).prefetch(tf.data.AUTOTUNE)

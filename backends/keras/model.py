@@ -37,7 +37,9 @@ def build_optimizer(spec: Optimizer) -> keras.optimizers.Optimizer:
     if spec.type == "sgd":
         return keras.optimizers.SGD(spec.learning_rate, spec.momentum, spec.nesterov)
     settings = {"beta_1": spec.beta1, "beta_2": spec.beta2, "epsilon": spec.epsilon}
-    return keras.optimizers.Adam(spec.learning_rate, weight_decay=spec.weight_decay or None, **settings)
+    return keras.optimizers.Adam(
+        spec.learning_rate, weight_decay=spec.weight_decay or None, **settings
+    )
 
 
 def _activation(layer: Layer) -> Any:
@@ -75,7 +77,9 @@ LAYERS: dict[str, Callable[[Layer], layers.Layer]] = {
     "max_pool": lambda layer: layers.MaxPooling2D(layer.size, layer.stride),
     "flatten": lambda layer: layers.Flatten(),
     "global_avg_pool": lambda layer: layers.GlobalAveragePooling2D(),
-    "batch_norm": lambda layer: layers.BatchNormalization(momentum=layer.momentum, epsilon=layer.epsilon),
+    "batch_norm": lambda layer: layers.BatchNormalization(
+        momentum=layer.momentum, epsilon=layer.epsilon
+    ),
     "layer_norm": lambda layer: layers.LayerNormalization(epsilon=layer.epsilon),
     "dropout": lambda layer: layers.Dropout(layer.rate),
 }

@@ -26,7 +26,9 @@ class ScikitLearn(Backend):
         if setup.optimizer.weight_decay:
             raise Unsupported("scikit-learn's MLP has no decoupled weight decay")
         if setup.loss == "cross_entropy" and self.dense[-1].output == (2,):
-            raise Unsupported("scikit-learn's MLP gives two classes one output, not two: use binary_cross_entropy")
+            raise Unsupported(
+                "scikit-learn's MLP gives two classes one output, not two: use binary_cross_entropy"
+            )
         return ACTIVATIONS[hidden.pop()]
 
     def load(self, weights: Weights) -> None:
@@ -47,7 +49,9 @@ class ScikitLearn(Backend):
     def _estimator(self) -> MLPClassifier | MLPRegressor:
         setup, optimizer, outputs = self.setup, self.setup.optimizer, self.dense[-1].output[0]
         # Its gradient is this many times the mean loss's. SGD's rate undoes that, and so does Adam's epsilon.
-        excess = {"mse": outputs / 2, "binary_cross_entropy": outputs, "cross_entropy": 1}[setup.loss]
+        excess = {"mse": outputs / 2, "binary_cross_entropy": outputs, "cross_entropy": 1}[
+            setup.loss
+        ]
         model = (MLPRegressor if setup.loss == "mse" else MLPClassifier)(
             hidden_layer_sizes=[layer.output[0] for layer in self.dense[:-1]],
             activation=self.activation,
@@ -75,5 +79,7 @@ class ScikitLearn(Backend):
     def weights(self) -> Weights:
         tensors = {"kernel": self.kernels, "bias": self.biases}
         return {
-            f"{layer.name}.{part}": tensors[part][index] for index, layer in enumerate(self.dense) for part in tensors
+            f"{layer.name}.{part}": tensors[part][index]
+            for index, layer in enumerate(self.dense)
+            for part in tensors
         }

@@ -8,7 +8,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 Tensors = dict[str, Tensor]
-_ATTRIBUTES = {"kernel": "weight", "scale": "weight", "bias": "bias", "mean": "running_mean", "variance": "running_var"}
+_ATTRIBUTES = {
+    "kernel": "weight",
+    "scale": "weight",
+    "bias": "bias",
+    "mean": "running_mean",
+    "variance": "running_var",
+}
 
 
 def build_model(layers: Sequence[Layer]) -> nn.Sequential:

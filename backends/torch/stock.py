@@ -12,11 +12,20 @@ from .model import LOSSES, channels_first
 
 class StockLoop:
     def __init__(self, setup: Setup, model: nn.Module, x: Tensor, y: Tensor) -> None:
-        self.setup, self.model, self.dataset = setup, model, TensorDataset(channels_first(x).contiguous(), y)
+        self.setup, self.model, self.dataset = (
+            setup,
+            model,
+            TensorDataset(channels_first(x).contiguous(), y),
+        )
         self.techniques: list[str] = []
 
     def train(self, epochs: Epochs) -> None:
-        setup, spec, model, criterion = self.setup, self.setup.optimizer, self.model, LOSSES[self.setup.loss]
+        setup, spec, model, criterion = (
+            self.setup,
+            self.setup.optimizer,
+            self.model,
+            LOSSES[self.setup.loss],
+        )
         optimizer, steps, on_gpu = self._optimizer(), 0, setup.device != "cpu"
         for order in epochs:
             total = 0.0
@@ -36,6 +45,10 @@ class StockLoop:
     def _optimizer(self) -> torch.optim.Optimizer:
         spec, parameters = self.setup.optimizer, self.model.parameters()
         if spec.type == "sgd":
-            return torch.optim.SGD(parameters, spec.learning_rate, spec.momentum, nesterov=spec.nesterov)
+            return torch.optim.SGD(
+                parameters, spec.learning_rate, spec.momentum, nesterov=spec.nesterov
+            )
         adam = torch.optim.AdamW if spec.type == "adamw" else torch.optim.Adam
-        return adam(parameters, spec.learning_rate, (spec.beta1, spec.beta2), weight_decay=spec.weight_decay)
+        return adam(
+            parameters, spec.learning_rate, (spec.beta1, spec.beta2), weight_decay=spec.weight_decay
+        )

@@ -19,7 +19,9 @@ def trace(function: Callable[..., Any], *examples: torch.Tensor) -> Callable[...
     module.graph.eliminate_dead_code()
     for node in module.graph.nodes:  # TorchScript picks each overload itself
         node.target = getattr(node.target, "overloadpacket", node.target)
-        node.kwargs = {key: str(value) if key == "device" else value for key, value in node.kwargs.items()}
+        node.kwargs = {
+            key: str(value) if key == "device" else value for key, value in node.kwargs.items()
+        }
     module.recompile()
     # Its optimizer takes longer over these graphs than it ever gives back.
     torch._C._set_graph_executor_optimize(False)

@@ -16,9 +16,14 @@ class FusedOptimizer:
     """Calls the kernels behind torch.optim's fused=True, without the Python around them."""
 
     def __init__(self, setup: Setup, parameters: list[Tensor]) -> None:
-        self.spec, self.parameters = setup.optimizer, [parameter.detach() for parameter in parameters]
+        self.spec, self.parameters = (
+            setup.optimizer,
+            [parameter.detach() for parameter in parameters],
+        )
         count = 2 if self.spec.type != "sgd" else 1 if self.spec.momentum else 0
-        self.moments = [[torch.zeros_like(parameter) for parameter in self.parameters] for _ in range(count)]
+        self.moments = [
+            [torch.zeros_like(parameter) for parameter in self.parameters] for _ in range(count)
+        ]
         # At so late a step the kernel corrects no bias. `rate` does, which leaves epsilon where the task puts it.
         self.late = [torch.tensor(1e12, device=setup.device)] * len(parameters)
         self.steps = 0
@@ -30,7 +35,11 @@ class FusedOptimizer:
 
     def next_rate(self) -> float:
         self.steps += 1
-        return self.spec.learning_rate * math.sqrt(1 - self.spec.beta2**self.steps) / (1 - self.spec.beta1**self.steps)
+        return (
+            self.spec.learning_rate
+            * math.sqrt(1 - self.spec.beta2**self.steps)
+            / (1 - self.spec.beta1**self.steps)
+        )
 
     def update(self, gradients: list[Tensor], rate: float | Tensor) -> None:
         spec, parameters = self.spec, self.parameters
@@ -70,7 +79,12 @@ class FusedOptimizer:
 
 class TunedLoop:
     def __init__(self, setup: Setup, model: nn.Module, x: Tensor, y: Tensor) -> None:
-        self.setup, self.model, self.x, self.y = setup, model, x.to(setup.device), y.to(setup.device)
+        self.setup, self.model, self.x, self.y = (
+            setup,
+            model,
+            x.to(setup.device),
+            y.to(setup.device),
+        )
         self.techniques = [*keep_freed_memory(), "resident-data", "fused-update"]
         if setup.has("conv2d"):
             model.to(memory_format=torch.channels_last)
@@ -88,7 +102,10 @@ class TunedLoop:
             self.full_step = self._captured_step(rows)
             self.techniques.append("cuda-graph")
         elif setup.pays(costs=0.02 * len(self.parameters), saves=20e-6 * len(self.parameters)):
-            self.differentiate, self.full_step = trace(lambda rows: self._differentiate(rows), rows), self._traced_step
+            self.differentiate, self.full_step = (
+                trace(lambda rows: self._differentiate(rows), rows),
+                self._traced_step,
+            )
             self.techniques.append("traced-step")
 
     def train(self, epochs: Epochs) -> None:
@@ -96,7 +113,9 @@ class TunedLoop:
         for order in epochs:
             *full, last = torch.from_numpy(order).to(self.setup.device).split(self.setup.batch_size)
             losses = [self.full_step(rows) for rows in full]
-            losses.append(self.full_step(last) if len(last) == self.setup.batch_size else self._step(last))
+            losses.append(
+                self.full_step(last) if len(last) == self.setup.batch_size else self._step(last)
+            )
             epochs.end(losses)
 
     def _differentiate(self, rows: Tensor) -> tuple[Tensor, list[Tensor]]:
@@ -104,11 +123,13 @@ class TunedLoop:
         loss = LOSSES[self.setup.loss](outputs, self.y.index_select(0, rows))
         # The fused kernels walk raw memory, so each gradient must lie as its parameter does.
         layouts = [
-            torch.channels_last if parameter.dim() == 4 else torch.contiguous_format for parameter in self.parameters
+            torch.channels_last if parameter.dim() == 4 else torch.contiguous_format
+            for parameter in self.parameters
         ]
         gradients = torch.autograd.grad(loss, self.parameters)
         return loss.detach(), [
-            gradient.contiguous(memory_format=layout) for gradient, layout in zip(gradients, layouts, strict=True)
+            gradient.contiguous(memory_format=layout)
+            for gradient, layout in zip(gradients, layouts, strict=True)
         ]
 
     def _step(self, rows: Tensor, rate: Tensor | None = None) -> Tensor:
@@ -123,7 +144,11 @@ class TunedLoop:
         return loss.item()
 
     def _captured_step(self, held_rows: Tensor) -> Callable[[Tensor], Tensor]:
-        rate, side, graph = torch.zeros((), device="cuda"), torch.cuda.Stream(), torch.cuda.CUDAGraph()
+        rate, side, graph = (
+            torch.zeros((), device="cuda"),
+            torch.cuda.Stream(),
+            torch.cuda.CUDAGraph(),
+        )
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):  # libraries must have set themselves up before a capture
             for _ in range(3):

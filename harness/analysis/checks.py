@@ -7,7 +7,15 @@ from typing import Literal
 
 from harness.analysis import intervals
 from harness.analysis.intervals import Estimate, Shift
-from harness.analysis.sides import SAME_ROUND, SAME_SEED, Pairing, Reading, Side, logarithm_of, train_seconds
+from harness.analysis.sides import (
+    SAME_ROUND,
+    SAME_SEED,
+    Pairing,
+    Reading,
+    Side,
+    logarithm_of,
+    train_seconds,
+)
 
 Verdict = Literal["pass", "fail", "undecided"]
 MAX_REPEATS = 1_000
@@ -25,7 +33,12 @@ class Measure:
 MEASURES = (
     Measure("time", train_seconds, SAME_ROUND, is_cost=True),
     Measure("memory", attrgetter("peak_memory_mb"), SAME_ROUND, is_cost=True),
-    Measure("accuracy", lambda r: r.test_r2 if r.test_accuracy is None else r.test_accuracy, SAME_SEED, is_cost=False),
+    Measure(
+        "accuracy",
+        lambda r: r.test_r2 if r.test_accuracy is None else r.test_accuracy,
+        SAME_SEED,
+        is_cost=False,
+    ),
     Measure("loss", attrgetter("test_loss"), SAME_SEED, is_cost=True),
 )
 
@@ -42,7 +55,9 @@ class Check:
 
 
 def check(measure: Measure, base: Side, head: Side, threshold: float, alpha: float) -> Check | None:
-    shift = head.shift_from(base, logarithm_of(measure.read) if measure.is_cost else measure.read, measure.pairing)
+    shift = head.shift_from(
+        base, logarithm_of(measure.read) if measure.is_cost else measure.read, measure.pairing
+    )
     before, after = base.median(measure.read), head.median(measure.read)
     if shift is None or before is None or after is None:
         return None
@@ -58,11 +73,16 @@ def check(measure: Measure, base: Side, head: Side, threshold: float, alpha: flo
         needed = FIRST_GUESS
     elif verdict == "undecided":
         counts = range(shift.count + 1, MAX_REPEATS)
-        needed = next((n for n in counts if _verdict(harm(shift.with_count(n)), threshold) != "undecided"), None)
+        needed = next(
+            (n for n in counts if _verdict(harm(shift.with_count(n)), threshold) != "undecided"),
+            None,
+        )
     return Check(measure, before, after, harm(shift), threshold, verdict, needed)
 
 
 def _verdict(harm: Estimate, threshold: float) -> Verdict:
-    if harm.value > threshold + 1e-12:  # a score that falls by exactly the threshold must not fail by rounding
+    if (
+        harm.value > threshold + 1e-12
+    ):  # a score that falls by exactly the threshold must not fail by rounding
         return "fail" if harm.low > 0 else "undecided"
     return "pass" if harm.high < 2 * threshold else "undecided"

@@ -49,7 +49,12 @@ class Comparison:
 
     @property
     def repeats_needed(self) -> int | None:
-        counts = [check.repeats_needed for cell in self.cells for check in cell.checks if check.verdict == "undecided"]
+        counts = [
+            check.repeats_needed
+            for cell in self.cells
+            for check in cell.checks
+            if check.verdict == "undecided"
+        ]
         return max(filter(None, counts)) if counts and all(counts) else None
 
     def to_frame(self) -> "pd.DataFrame":
@@ -60,11 +65,25 @@ class Comparison:
         for cell in self.cells:
             names = {"task": cell.title, "backend": cell.backend, "mode": cell.mode}
             if not cell.checks:
-                rows.append({**names, "verdict": cell.problem and "fail", "reason": cell.problem or cell.remark})
+                rows.append(
+                    {
+                        **names,
+                        "verdict": cell.problem and "fail",
+                        "reason": cell.problem or cell.remark,
+                    }
+                )
             for item in cell.checks:
                 harm = {"harm": item.harm.value, "low": item.harm.low, "high": item.harm.high}
                 sides = {"measure": item.measure.name, "base": item.base, "head": item.head}
-                rows.append({**names, **sides, **harm, "verdict": item.verdict, "repeats_needed": item.repeats_needed})
+                rows.append(
+                    {
+                        **names,
+                        **sides,
+                        **harm,
+                        "verdict": item.verdict,
+                        "repeats_needed": item.repeats_needed,
+                    }
+                )
         return pd.DataFrame(rows)
 
 
@@ -81,16 +100,29 @@ def compare(
     """Judge a second folder against a first, or backend `head` against `base`. See `thresholds_from` for `others`."""
     given = thresholds_from(threshold, others)
     if (base is None) != (head is None) or (head_results is None and base is None):
-        raise InputError("compare takes two folders, or one folder with --base and --head, two of its backends.")
-    loaded = [item if isinstance(item, Results) else load(item) for item in (results, head_results) if item is not None]
+        raise InputError(
+            "compare takes two folders, or one folder with --base and --head, two of its backends."
+        )
+    loaded = [
+        item if isinstance(item, Results) else load(item)
+        for item in (results, head_results)
+        if item is not None
+    ]
     before, after = list(loaded[0]), list(loaded[-1])
     if base is not None and head is not None:
         base, head = backend_name(before, base), backend_name(after, head)
         if base == head and head_results is None:
-            raise InputError(f"--base and --head both mean {base!r} in these results. Name two backends.")
-        before, after = [own for own in before if own.backend == base], [own for own in after if own.backend == head]
+            raise InputError(
+                f"--base and --head both mean {base!r} in these results. Name two backends."
+            )
+        before, after = (
+            [own for own in before if own.backend == base],
+            [own for own in after if own.backend == head],
+        )
     matches = list(match(before, after, by_backend=base is None))
-    alpha /= max(1, sum(bool(own.base and own.head and own.head.time) for own in matches))  # Bonferroni's correction
+    alpha /= max(
+        1, sum(bool(own.base and own.head and own.head.time) for own in matches)
+    )  # Bonferroni's correction
     cells = [_judge(own, given, alpha, one_folder=head_results is None) for own in matches]
     # A record that cannot be read may have been the one that failed.
     cells += [Judged("a record", "", "", problem=problem) for problem in loaded[-1].problems]
@@ -113,29 +145,51 @@ def thresholds_from(time: Share, others: dict[str, Share]) -> dict[str, float]:
                 raise InputError(
                     f"--{option.replace('_', '-')} is {given!r}. Give a share above 0, such as 5% or 0.05."
                 )
-            thresholds[names[option]] = number / 100 if number >= 1 or str(given).endswith("%") else number
+            thresholds[names[option]] = (
+                number / 100 if number >= 1 or str(given).endswith("%") else number
+            )
     return thresholds
 
 
 def _judge(cell: Match, given: dict[str, float], alpha: float, *, one_folder: bool) -> Judged:
     sides = [side for side in (cell.base, cell.head) if side]
-    names = cell.contest.title, " → ".join(dict.fromkeys(side.label for side in sides)), sides[0].mode
+    names = (
+        cell.contest.title,
+        " → ".join(dict.fromkeys(side.label for side in sides)),
+        sides[0].mode,
+    )
     base, head = cell.base if cell.base and cell.base.finished else None, cell.head
     if head is None:
-        return Judged(*names, problem="it is missing from the head") if base else Judged(*names, remark="never ran")
+        return (
+            Judged(*names, problem="it is missing from the head")
+            if base
+            else Judged(*names, remark="never ran")
+        )
     for record in head.records:
-        if record.verified is False or record.status == "failed" or (base and record.status != "ok"):
+        if (
+            record.verified is False
+            or record.status == "failed"
+            or (base and record.status != "ok")
+        ):
             what = "mismatch" if record.verified is False else record.status
             return Judged(*names, problem=f"{what} in the head: {record.reason}")
     if base is None or base.has_mismatch or not base.time:
         return Judged(*names, remark="the base has no sound timing")
     if not head.time:
         return Judged(*names, problem="the head has no timing")
-    interleaved = one_folder and not set(map(SAME_ROUND, base.records)).isdisjoint(map(SAME_ROUND, head.records))
+    interleaved = one_folder and not set(map(SAME_ROUND, base.records)).isdisjoint(
+        map(SAME_ROUND, head.records)
+    )
     limits = {"time": INTERLEAVED_TIME if interleaved else SEPARATE_TIME, **THRESHOLDS}
     if (first := base.finished[0]).test_accuracy is not None and first.test_rows:
-        limits["accuracy"] = max(limits["accuracy"], 1 / first.test_rows)  # an accuracy has no finer step
-    checks = [found for item in MEASURES if (found := check(item, base, head, (limits | given)[item.name], alpha))]
+        limits["accuracy"] = max(
+            limits["accuracy"], 1 / first.test_rows
+        )  # an accuracy has no finer step
+    checks = [
+        found
+        for item in MEASURES
+        if (found := check(item, base, head, (limits | given)[item.name], alpha))
+    ]
     return Judged(*names, checks, interleaved=interleaved)
 
 

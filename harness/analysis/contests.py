@@ -29,7 +29,9 @@ class Contest:
     @property
     def name(self) -> str:
         """The task, with whatever makes its times other than a full, solo run's."""
-        marks = ["quick"] * self.first.quick + [f"{self.first.jobs} jobs at once"] * (self.first.jobs > 1)
+        marks = ["quick"] * self.first.quick + [f"{self.first.jobs} jobs at once"] * (
+            self.first.jobs > 1
+        )
         return self.task + (f" ({', '.join(marks)})" if marks else "")
 
     @property
@@ -43,7 +45,9 @@ class Contest:
     @cached_property
     def ranked(self) -> list[Side]:
         """Fastest first. A side that computed something else is never among them."""
-        times = {side: side.time.value for side in self.sides if side.time and not side.has_mismatch}
+        times = {
+            side: side.time.value for side in self.sides if side.time and not side.has_mismatch
+        }
         return sorted(times, key=times.__getitem__)
 
     @cached_property
@@ -54,12 +58,17 @@ class Contest:
     @cached_property
     def winners(self) -> list[Side]:
         """The fastest, and those that cannot be told from it."""
-        return self.ranked[:1] + [side for side, ratio in self.ratios.items() if not is_clearly_above_one(ratio)]
+        return self.ranked[:1] + [
+            side for side, ratio in self.ratios.items() if not is_clearly_above_one(ratio)
+        ]
 
     def stock_beside(self, side: Side) -> Side | None:
         if side.mode != "tuned" or side not in self.ranked:
             return None
-        return next((other for other in self.ranked if (other.label, other.mode) == (side.label, "stock")), None)
+        return next(
+            (other for other in self.ranked if (other.label, other.mode) == (side.label, "stock")),
+            None,
+        )
 
 
 def is_clearly_above_one(ratio: Estimate) -> bool:
@@ -69,10 +78,16 @@ def is_clearly_above_one(ratio: Estimate) -> bool:
 def find_contests(records: Sequence[Record], **variant: str) -> list[Contest]:
     contests = []
     for task, own in group(records, lambda record: record.task).items():
-        works = list(group(own, lambda record: (json.dumps(record.settings), record.work_id)).values())
+        works = list(
+            group(own, lambda record: (json.dumps(record.settings), record.work_id)).values()
+        )
         varying = _varying_keys([work[0] for work in works])
-        found = [Contest(task, variant | _variant(work[0], varying), _sides(work)) for work in works]
-        contests += sorted(found, key=lambda contest: [_sort_key(value) for value in contest.variant.values()])
+        found = [
+            Contest(task, variant | _variant(work[0], varying), _sides(work)) for work in works
+        ]
+        contests += sorted(
+            found, key=lambda contest: [_sort_key(value) for value in contest.variant.values()]
+        )
     return contests
 
 
@@ -85,14 +100,30 @@ def group(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
 
 def _sides(records: list[Record]) -> list[Side]:
     """Two versions of a framework, or of a backend's code, are never pooled."""
-    versions = {(record.backend, record.backend_digest): record.versions for record in records if record.versions}
-    labels = {(record.backend, record.backend_digest): record.backend_version for record in records if record.versions}
+    versions = {
+        (record.backend, record.backend_digest): record.versions
+        for record in records
+        if record.versions
+    }
+    labels = {
+        (record.backend, record.backend_digest): record.backend_version
+        for record in records
+        if record.versions
+    }
 
     def identity(record: Record) -> tuple[str, str, str]:
         code = record.backend, record.backend_digest  # a failed record knows no version
         version = record.backend_version or labels.get(code)
-        label = f"{record.backend} {version}" if version and "@" not in record.backend else record.backend
-        return label, record.mode, repr((record.backend_digest, record.versions or versions.get(code)))
+        label = (
+            f"{record.backend} {version}"
+            if version and "@" not in record.backend
+            else record.backend
+        )
+        return (
+            label,
+            record.mode,
+            repr((record.backend_digest, record.versions or versions.get(code))),
+        )
 
     groups = group(records, identity)
     totals, seen, sides = Counter(key[:2] for key in groups), Counter[tuple[str, str]](), []
@@ -101,8 +132,12 @@ def _sides(records: list[Record]) -> list[Side]:
         seen[label, mode] += 1
         label += f" (build {seen[label, mode]})" * (totals[label, mode] > 1)
         # What `verify` left in the same folder is no run of a timing, though its mismatch counts.
-        timed = [record for record in own if record.train_seconds is not None or not record.is_sound]
-        sides.append(Side(label if rivals[own[0].backend, mode] > 1 else own[0].backend, label, timed or own))
+        timed = [
+            record for record in own if record.train_seconds is not None or not record.is_sound
+        ]
+        sides.append(
+            Side(label if rivals[own[0].backend, mode] > 1 else own[0].backend, label, timed or own)
+        )
     return sorted(sides, key=lambda side: (side.label, side.mode))
 
 
@@ -114,7 +149,11 @@ def _varying_keys(records: list[Record]) -> list[str]:
 
     keys = dict.fromkeys(key for record in records for key in record.work)
     peers = group(records, lambda record: (json.dumps(record.settings), record.quick)).values()
-    return [key for key in keys if key != "quick" and key != "jobs" and any(varies(key, among) for among in peers)]
+    return [
+        key
+        for key in keys
+        if key != "quick" and key != "jobs" and any(varies(key, among) for among in peers)
+    ]
 
 
 def _variant(record: Record, varying: list[str]) -> dict[str, Any]:

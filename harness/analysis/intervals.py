@@ -67,14 +67,21 @@ def paired(differences: Sequence[float], *, trim: bool = True) -> Shift:
     clipped = [min(max(value, kept[0]), kept[-1]) for value in ordered]
     middle = statistics.fmean(clipped)
     squares = sum((value - middle) ** 2 for value in clipped)
-    return Shift(statistics.fmean(kept), math.sqrt(squares / len(kept) / (len(kept) - 1)), len(kept) - 1, count)
+    return Shift(
+        statistics.fmean(kept),
+        math.sqrt(squares / len(kept) / (len(kept) - 1)),
+        len(kept) - 1,
+        count,
+    )
 
 
 def unpaired(base: Sequence[float], head: Sequence[float], *, trim: bool = True) -> Shift:
     before, after = paired(base, trim=trim), paired(head, trim=trim)
     error, freedom = math.hypot(before.error, after.error), min(before.freedom, after.freedom)
     if freedom and error:  # Welch's
-        freedom = max(freedom, 1 / sum((side.error / error) ** 4 / side.freedom for side in (before, after)))
+        freedom = max(
+            freedom, 1 / sum((side.error / error) ** 4 / side.freedom for side in (before, after))
+        )
     return Shift(after.value - before.value, error, freedom, min(before.count, after.count))
 
 

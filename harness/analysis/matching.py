@@ -42,11 +42,19 @@ def match(base: Sequence[Record], head: Sequence[Record], *, by_backend: bool) -
         old, new = _by_work(olds.get(key, [])), _by_work(news.get(key, []))
         for work, entry in old.items():
             # A cell that did not run knows too little of its work to match by it.
-            spare = sorted((own for own in new if own not in old), key=lambda own: own[1] != work[1])
+            spare = sorted(
+                (own for own in new if own not in old), key=lambda own: own[1] != work[1]
+            )
             partner = new.pop(work if work in new else spare[0]) if work in new or spare else None
             both_ran = partner and entry.side.finished and partner.side.finished
-            if partner and both_ran and (unlike := differences(entry.contest.first.work, partner.contest.first.work)):
-                raise InputError(f"{key[0]}: base and head are unlike work, and cannot be compared: {unlike}.")
+            if (
+                partner
+                and both_ran
+                and (unlike := differences(entry.contest.first.work, partner.contest.first.work))
+            ):
+                raise InputError(
+                    f"{key[0]}: base and head are unlike work, and cannot be compared: {unlike}."
+                )
             yield Match((partner or entry).contest, entry.side, partner.side if partner else None)
         yield from (Match(entry.contest, None, entry.side) for entry in new.values())
 
@@ -56,7 +64,10 @@ def _entries(records: Sequence[Record]) -> list[_Entry]:
 
 
 def _by_work(entries: list[_Entry]) -> dict[tuple[str, str], _Entry]:
-    works = group(entries, lambda entry: (entry.contest.first.work_id, json.dumps(entry.contest.first.settings)))
+    works = group(
+        entries,
+        lambda entry: (entry.contest.first.work_id, json.dumps(entry.contest.first.settings)),
+    )
     if mixed := next((own[0] for own in works.values() if own[1:]), None):
         raise InputError(
             f"{mixed.contest.title} was measured with several versions of {mixed.side.backend} in one folder. "

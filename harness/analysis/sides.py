@@ -33,7 +33,9 @@ def seconds_to_accuracy(record: Record, target: float) -> float | None:
     if record.test_accuracy is None or not record.history:
         return None
     clock = zip(record.history, itertools.accumulate(record.epoch_seconds), strict=False)
-    return next((seconds for row, seconds in clock if row.get("test_accuracy", 0) >= target), math.inf)
+    return next(
+        (seconds for row, seconds in clock if row.get("test_accuracy", 0) >= target), math.inf
+    )
 
 
 def logarithm_of(read: Reading) -> Reading:
@@ -75,12 +77,20 @@ class Side:
         values = self.values(read)
         return statistics.median(values) if values else None
 
-    def shift_from(self, base: "Side", read: Reading, pairing: Pairing = SAME_ROUND) -> Shift | None:
+    def shift_from(
+        self, base: "Side", read: Reading, pairing: Pairing = SAME_ROUND
+    ) -> Shift | None:
         """In pairs, where most of each side's repeats have a partner."""
-        trim = pairing is SAME_ROUND  # a machine's noise has outliers, but a seed that fails to learn is none
+        trim = (
+            pairing is SAME_ROUND
+        )  # a machine's noise has outliers, but a seed that fails to learn is none
         before, after = base.values(read), self.values(read)
         theirs, own = (
-            {pairing(record): value for record in side.finished if (value := read(record)) is not None}
+            {
+                pairing(record): value
+                for record in side.finished
+                if (value := read(record)) is not None
+            }
             for side in (base, self)
         )
         differences = [value - theirs[key] for key, value in own.items() if key in theirs]

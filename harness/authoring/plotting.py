@@ -17,7 +17,11 @@ PAIR_COLUMNS, PAIR_ROWS, SAMPLES, TILE = 5, 400, 30, 84
 
 
 def data_chart(x: Rows, labels: pd.Series) -> Spec:
-    return _samples(x, labels) if isinstance(x, np.ndarray) and x.ndim == 4 else _pairs(pd.DataFrame(x), labels)
+    return (
+        _samples(x, labels)
+        if isinstance(x, np.ndarray) and x.ndim == 4
+        else _pairs(pd.DataFrame(x), labels)
+    )
 
 
 def _pairs(x: pd.DataFrame, labels: pd.Series) -> Spec:
@@ -29,7 +33,11 @@ def _pairs(x: pd.DataFrame, labels: pd.Series) -> Spec:
         {f"c{at}": str(name) for at, name in enumerate(numbers)},
         isinstance(labels.dtype, pd.CategoricalDtype),
     )
-    rows = numbers.set_axis(list(fields), axis=1).assign(target=labels).sample(min(PAIR_ROWS, len(x)), random_state=0)
+    rows = (
+        numbers.set_axis(list(fields), axis=1)
+        .assign(target=labels)
+        .sample(min(PAIR_ROWS, len(x)), random_state=0)
+    )
     colour = {
         "field": "target",
         "type": "nominal" if is_class else "quantitative",
@@ -43,9 +51,10 @@ def _pairs(x: pd.DataFrame, labels: pd.Series) -> Spec:
             "color": colour,
         }
         if down == across:
-            encoding = {"x": {**encoding["x"], "bin": True}, "y": {"aggregate": "count", "title": "rows"}} | (
-                {"color": colour} if is_class else {}
-            )
+            encoding = {
+                "x": {**encoding["x"], "bin": True},
+                "y": {"aggregate": "count", "title": "rows"},
+            } | ({"color": colour} if is_class else {})
         return {
             "mark": "bar" if down == across else {"type": "circle", "size": 14},
             "encoding": encoding,
@@ -82,5 +91,7 @@ def _data_url(image: Array) -> str:
     pixels = (image if image.shape[2] == 3 else image[:, :, 0]).astype(float)
     pixels = (pixels - pixels.min()) / (np.ptp(pixels) or 1) * 255
     file = io.BytesIO()
-    Image.fromarray(pixels.astype(np.uint8)).resize((2 * TILE, 2 * TILE), Image.Resampling.NEAREST).save(file, "PNG")
+    Image.fromarray(pixels.astype(np.uint8)).resize(
+        (2 * TILE, 2 * TILE), Image.Resampling.NEAREST
+    ).save(file, "PNG")
     return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"

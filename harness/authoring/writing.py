@@ -9,12 +9,18 @@ Sections = dict[str, dict[str, Choice]]
 
 
 def task_text(name: str, sections: Sections, notes: Sequence[str]) -> str:
-    lines = [*(f"# {terminal_text(note)}." for note in notes), "format = 1", f"name = {toml_text(name)}"]
+    lines = [
+        *(f"# {terminal_text(note)}." for note in notes),
+        "format = 1",
+        f"name = {toml_text(name)}",
+    ]
     for section, choices in sections.items():
         lines += ["", f"[{section}]"]
         for key, choice in choices.items():
             if key in ("layers", "drop"):
-                items = [item if isinstance(item, Choice) else Choice(item) for item in choice.value]
+                items = [
+                    item if isinstance(item, Choice) else Choice(item) for item in choice.value
+                ]
                 lines += [
                     f"{key} = [{_comment(choice)}",
                     *(f"  {toml_text(item.value)},{_comment(item)}" for item in items),

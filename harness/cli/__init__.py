@@ -15,7 +15,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (measuring.run, measuring.matrix, measuring.verify, inspecting.report, judging.compare, judging.gate):
+for command in (
+    measuring.run,
+    measuring.matrix,
+    measuring.verify,
+    inspecting.report,
+    judging.compare,
+    judging.gate,
+):
     app.command()(command)
 for command in (own_data.new, own_data.describe, own_data.predict, inspecting.cache):
     app.command()(command)
@@ -23,7 +30,10 @@ app.command("list")(inspecting.inventory)
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):  # whatever the locale, a page or a CSV that is piped to a file is UTF-8
+    for stream in (
+        sys.stdout,
+        sys.stderr,
+    ):  # whatever the locale, a page or a CSV that is piped to a file is UTF-8
         stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")  # type: ignore[union-attr]
     try:
         app(prog_name="harness")
@@ -32,9 +42,15 @@ def main() -> None:
     except MeasurementError as error:
         _fail(str(error), Exit.MEASUREMENT_FAILED)
     except MemoryError:
-        _fail("the harness ran out of memory. Use less data or a smaller model.", Exit.MEASUREMENT_FAILED)
+        _fail(
+            "the harness ran out of memory. Use less data or a smaller model.",
+            Exit.MEASUREMENT_FAILED,
+        )
     except OSError as error:
-        _fail((f"{error.filename}: " if error.filename else "") + f"{error.strerror or error}.", Exit.BAD_INPUT)
+        _fail(
+            (f"{error.filename}: " if error.filename else "") + f"{error.strerror or error}.",
+            Exit.BAD_INPUT,
+        )
 
 
 def _fail(message: str, code: Exit) -> None:

@@ -30,8 +30,11 @@ def exit_code(records: Sequence["Record"], *, named_tasks: bool, named_backends:
     if any(record.verified is False for record in records):
         return Exit.CHECK_FAILED
     done = [record for record in records if record.status == "ok"]
-    lacking = (named_tasks and {record.task for record in records} != {record.task for record in done}) or (
-        named_backends and {record.backend for record in records} != {record.backend for record in done}
+    lacking = (
+        named_tasks and {record.task for record in records} != {record.task for record in done}
+    ) or (
+        named_backends
+        and {record.backend for record in records} != {record.backend for record in done}
     )
     failed = lacking or not done or any(record.status == "failed" for record in records)
     return Exit.MEASUREMENT_FAILED if failed else Exit.FINE

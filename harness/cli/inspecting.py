@@ -17,10 +17,16 @@ if TYPE_CHECKING:
 
 @a.sharing(a.table)
 def report(
-    results: Annotated[list[Path], Argument(help="A results folder. Several make a trend, in the order given.")],
-    format: Annotated[str | None, Option(help="md, html, csv or json. [default: the ending of --out, or md]")] = None,
+    results: Annotated[
+        list[Path], Argument(help="A results folder. Several make a trend, in the order given.")
+    ],
+    format: Annotated[
+        str | None, Option(help="md, html, csv or json. [default: the ending of --out, or md]")
+    ] = None,
     out: a.OutFile = None,
-    charts: Annotated[Path | None, Option(help="A folder for charts that the Markdown links.")] = None,
+    charts: Annotated[
+        Path | None, Option(help="A folder for charts that the Markdown links.")
+    ] = None,
     json: a.Json = False,
     **table: Any,
 ) -> None:
@@ -28,7 +34,9 @@ def report(
     loaded = [harness.load(folder) for folder in results]
     warn(problem for own in loaded for problem in own.problems)
     table["columns"] = table["columns"] or ()
-    text = harness.report(*loaded, format="json" if json else format, out=out, charts=charts, **table)
+    text = harness.report(
+        *loaded, format="json" if json else format, out=out, charts=charts, **table
+    )
     if not out:
         print(text)
 
@@ -39,7 +47,8 @@ def inventory(json: a.Json = False) -> None:
 
 
 def cache(
-    clear: Annotated[str | None, Option(help="Delete the data, the environments, or all.")] = None, json: a.Json = False
+    clear: Annotated[str | None, Option(help="Delete the data, the environments, or all.")] = None,
+    json: a.Json = False,
 ) -> None:
     """Show or clear the downloads and environments kept on disk."""
     table = harness.cache(clear)

@@ -19,7 +19,9 @@ _EXITS = {"pass": Exit.FINE, "fail": Exit.CHECK_FAILED, "undecided": Exit.TOO_LI
 
 @a.sharing(a.thresholds)
 def compare(
-    results: Annotated[Path, Argument(help="The base's results folder, or one that holds both backends.")],
+    results: Annotated[
+        Path, Argument(help="The base's results folder, or one that holds both backends.")
+    ],
     head_results: Annotated[Path | None, Argument(help="The head's results folder.")] = None,
     base: Annotated[str | None, Option(help="The backend to compare with.")] = None,
     head: Annotated[str | None, Option(help="The backend to judge.")] = None,
@@ -32,8 +34,12 @@ def compare(
 
 @a.sharing(a.thresholds, a.training)
 def gate(
-    task: Annotated[list[str], Option(help="Built-in names or task files. Repeat it, or use commas.")],
-    base: Annotated[str, Option(help="A backend: a name, name@version, or a path in another checkout.")],
+    task: Annotated[
+        list[str], Option(help="Built-in names or task files. Repeat it, or use commas.")
+    ],
+    base: Annotated[
+        str, Option(help="A backend: a name, name@version, or a path in another checkout.")
+    ],
     head: Annotated[str, Option(help="The backend to judge.")],
     budget: Annotated[float, Option(help="Seconds after which it starts no further repeat.")] = 120,
     **options: Any,
@@ -55,5 +61,9 @@ def _conclude(comparison: "Comparison", as_json: bool) -> None:
     from harness.render.verdicts import comparison_markdown
 
     warn(comparison.problems)
-    print(comparison.to_frame().to_json(orient="records") if as_json else comparison_markdown(comparison))
+    print(
+        comparison.to_frame().to_json(orient="records")
+        if as_json
+        else comparison_markdown(comparison)
+    )
     raise typer.Exit(_EXITS[comparison.verdict])

@@ -17,10 +17,16 @@ if TYPE_CHECKING:
 
 @a.sharing(a.training, a.repeating, a.timing, a.table)
 def run(
-    task: Annotated[str | None, typer.Option(help="A built-in task's name, or a task file.")] = None,
-    backend: Annotated[str | None, typer.Option(help="A built-in backend's name, name@version, or a path.")] = None,
+    task: Annotated[
+        str | None, typer.Option(help="A built-in task's name, or a task file.")
+    ] = None,
+    backend: Annotated[
+        str | None, typer.Option(help="A built-in backend's name, name@version, or a path.")
+    ] = None,
     save: Annotated[Path | None, typer.Option(help="A folder in which to keep the model.")] = None,
-    plot: Annotated[Path | None, typer.Option(help="A .png or .svg file for the learning curves.")] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="A .png or .svg file for the learning curves.")
+    ] = None,
     **options: Any,
 ) -> None:
     """Train one task on one backend, with a row for each epoch."""
@@ -40,7 +46,12 @@ def verify(task: a.Tasks = None, backend: a.Backends = None, **options: Any) -> 
 
 
 def _measure(
-    command: str, *, json: bool, columns: a.Texts = None, target_accuracy: float | None = None, **options: Any
+    command: str,
+    *,
+    json: bool,
+    columns: a.Texts = None,
+    target_accuracy: float | None = None,
+    **options: Any,
 ) -> None:
     from harness.cli.progress import Progress
     from harness.render.columns import EXTRAS, choose_columns
@@ -60,12 +71,18 @@ def _measure(
             results = getattr(harness, command)(**options, watcher=progress)
     except (KeyboardInterrupt, OSError, harness.MeasurementError) as stop:
         _show_unfinished(progress, table)
-        raise typer.Exit(Exit.INTERRUPTED) if isinstance(stop, KeyboardInterrupt) else stop from None
+        raise (
+            typer.Exit(Exit.INTERRUPTED) if isinstance(stop, KeyboardInterrupt) else stop
+        ) from None
     print(harness.report(results, **table))
     print(f"\nRecords and logs are in {results.folder}", file=sys.stderr)
     if options.get("save") and not results[0].is_sound:
         warn(["no model was saved, since the training has no sound result."])
-    raise typer.Exit(exit_code(results, named_tasks=bool(options["task"]), named_backends=bool(options["backend"])))
+    raise typer.Exit(
+        exit_code(
+            results, named_tasks=bool(options["task"]), named_backends=bool(options["backend"])
+        )
+    )
 
 
 def _show_unfinished(progress: "Progress", table: dict[str, Any]) -> None:

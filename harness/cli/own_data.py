@@ -15,25 +15,41 @@ from harness.errors import InputError
 
 
 def new(
-    data: Annotated[Path, Argument(help="A CSV, TSV, Parquet, Excel or .npz file, or a folder of images by class.")],
-    target: Annotated[a.Texts, Option(help="The column to predict: a name, or a position (-1 is the last).")] = None,
-    out: Annotated[Path | None, Option(help="The task file to write. [default: the data's name, with .toml]")] = None,
+    data: Annotated[
+        Path,
+        Argument(help="A CSV, TSV, Parquet, Excel or .npz file, or a folder of images by class."),
+    ],
+    target: Annotated[
+        a.Texts, Option(help="The column to predict: a name, or a position (-1 is the last).")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="The task file to write. [default: the data's name, with .toml]")
+    ] = None,
     test: Annotated[Path | None, Option(help="A test set, in place of a split.")] = None,
-    kind: Annotated[str | None, Option(help="classification or regression. [default: by the target's values]")] = None,
+    kind: Annotated[
+        str | None, Option(help="classification or regression. [default: by the target's values]")
+    ] = None,
     set: a.Settings = None,
     force: Annotated[bool, Option("--force", help="Overwrite the task file.")] = False,
 ) -> None:
     """Write a working task for your data, and print each decision."""
     targets = [int(name) if re.fullmatch(r"-?[0-9]{1,9}", name) else name for name in target or ()]
     chosen = targets[0] if len(targets) == 1 else targets or None
-    file = harness.new(data, chosen, out, test=test, kind=kind, set=a.parse_settings(set), force=force)
+    file = harness.new(
+        data, chosen, out, test=test, kind=kind, set=a.parse_settings(set), force=force
+    )
     print(file.read_text("utf-8"))
-    print(f"Wrote {file}. Next: python -m harness matrix --task {shlex.quote(str(file))}", file=sys.stderr)
+    print(
+        f"Wrote {file}. Next: python -m harness matrix --task {shlex.quote(str(file))}",
+        file=sys.stderr,
+    )
 
 
 def describe(
     task: Annotated[str, Option(help="A built-in task's name, or a task file.")],
-    plot: Annotated[Path | None, Option(help="A .png or .svg file, for a pair plot or samples of the images.")] = None,
+    plot: Annotated[
+        Path | None, Option(help="A .png or .svg file, for a pair plot or samples of the images.")
+    ] = None,
     set: a.Settings = None,
     offline: a.Offline = False,
 ) -> None:
@@ -56,7 +72,9 @@ def predict(
 
     if out and any(out.resolve() == file.resolve() for file in rows):
         raise InputError(f"--out {out} would overwrite the rows. Choose another name.")
-    answers = harness.predict(model, *rows, backend=backend, set=a.parse_settings(set), offline=offline)
+    answers = harness.predict(
+        model, *rows, backend=backend, set=a.parse_settings(set), offline=offline
+    )
     warn(f"{note}." for note in answers.attrs["notes"])
     text = answers.to_json(orient="records") + "\n" if json else spreadsheet_csv(answers)
     if out:

@@ -37,12 +37,20 @@ class Progress(Watcher):
         self._total, self._done = sum(cell.workload.cost for cell in cells), 0.0
         self._began, self._has_started = time.monotonic(), False
         for note in dict.fromkeys(
-            note for own in plan.workloads if own.examples and not results for note in own.examples.notes
+            note
+            for own in plan.workloads
+            if own.examples and not results
+            for note in own.examples.notes
         ):
             _say(f"Note: {note}.")
         if len(cells) > 1 and self._announce:
-            backends, modes = ", ".join(plugin.name for plugin in plan.plugins), ", ".join(plan.options.mode)
-            _say(f"Plan: {len(cells)} measurements of {', '.join(self._left)} on {backends} ({modes}).")
+            backends, modes = (
+                ", ".join(plugin.name for plugin in plan.plugins),
+                ", ".join(plan.options.mode),
+            )
+            _say(
+                f"Plan: {len(cells)} measurements of {', '.join(self._left)} on {backends} ({modes})."
+            )
             if plan.options.timed and not plan.options.quick:
                 _say("Tasks run in full, the cheapest first. For a first look, use --quick.")
 
@@ -50,9 +58,13 @@ class Progress(Watcher):
         self._cell, self._logged = cell, time.monotonic()
         names = f"{cell.workload.task.name}, {cell.plugin.name}, {cell.mode}"
         self._label = terminal_text(f"[{len(self.results) + 1}/{self._count}] {names}")
-        if not self._has_started:  # only now, so that an environment's build is in neither the bar nor the estimate
+        if (
+            not self._has_started
+        ):  # only now, so that an environment's build is in neither the bar nor the estimate
             self._began, self._has_started = time.monotonic(), True
-            self._bar = tqdm(total=self._total or 1, disable=None, leave=False, bar_format="{desc} |{bar}|")
+            self._bar = tqdm(
+                total=self._total or 1, disable=None, leave=False, bar_format="{desc} |{bar}|"
+            )
         self._bar.set_description_str(self._label)
 
     def epoch_ended(self, row: Row) -> None:
@@ -68,7 +80,10 @@ class Progress(Watcher):
         if self._epoch_rows:
             if epoch == 1:
                 tqdm.write("  ".join(f"{key:>{max(len(key), 9)}}" for key in row), self._epoch_rows)
-            cells = [f"{value:>{max(len(key), 9)}{'d' if key == 'epoch' else '.4f'}}" for key, value in row.items()]
+            cells = [
+                f"{value:>{max(len(key), 9)}{'d' if key == 'epoch' else '.4f'}}"
+                for key, value in row.items()
+            ]
             tqdm.write("  ".join(cells) + "\n" * (epoch == epochs), self._epoch_rows)
             self._epoch_rows.flush()
 
@@ -81,7 +96,9 @@ class Progress(Watcher):
         elif record.status == "failed":
             result = f"failed: {(record.reason or '').rstrip('.')}. See {self.results.folder}/{record.log}"
         left = self._time_left(self._done) if self._left.total() and self._announce else ""
-        _say(f"[{len(self.results)}/{self._count}] {record.task}, {record.backend}, {record.mode}: {result}{left}")
+        _say(
+            f"[{len(self.results)}/{self._count}] {record.task}, {record.backend}, {record.mode}: {result}{left}"
+        )
         if self._left.total() and not self._left[record.task] and self._announce:
             own = Results(other for other in self.results if other.task == record.task)
             if any(other.train_seconds is not None for other in own):

@@ -42,7 +42,9 @@ def refuse_oversized(archive: zipfile.ZipFile, place: str) -> None:
 def _read_member(archive: zipfile.ZipFile, name: str, path: Path) -> Array:
     with archive.open(name) as file:
         old = np.lib.format.read_magic(file) == (1, 0)
-        shape, _, dtype = (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(file)
+        shape, _, dtype = (
+            np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+        )(file)
         if dtype.hasobject:
             raise InputError(
                 f"{path.name}: {name[:-4]} holds pickled Python objects, which could run code and are never loaded. "
@@ -58,12 +60,16 @@ def examples_from_arrays(arrays: Mapping[str, Array], place: str) -> Examples:
     suffixes = ["_train", "_test"] if "x_train" in arrays else [""]
     if any(f"{name}{suffix}" not in arrays for name in "xy" for suffix in suffixes):
         held = ", ".join(arrays) or "nothing"
-        raise InputError(f"{place} holds {held}. It needs x_train, y_train, x_test and y_test, or x and y.")
+        raise InputError(
+            f"{place} holds {held}. It needs x_train, y_train, x_test and y_test, or x and y."
+        )
     xs = [checked_features(arrays[f"x{suffix}"], f"{place}: x{suffix}") for suffix in suffixes]
     ys = [np.atleast_1d(arrays[f"y{suffix}"]) for suffix in suffixes]
     for suffix, x, y in zip(suffixes, xs, ys, strict=True):
         if len(x) != len(y):
-            raise InputError(f"{place}: x{suffix} has {len(x):,} rows, but y{suffix} has {len(y):,}.")
+            raise InputError(
+                f"{place}: x{suffix} has {len(x):,} rows, but y{suffix} has {len(y):,}."
+            )
         if y.ndim > 2 or not y.size or y.dtype.kind not in "biufUS":
             raise InputError(
                 f"{place}: y{suffix} is {y.dtype} {y.shape}. It needs a label or some numbers for each row."
@@ -84,7 +90,9 @@ def examples_from_arrays(arrays: Mapping[str, Array], place: str) -> Examples:
 def checked_features(x: Array, place: str) -> Array:
     """Rows of features, or NHWC images. One feature, or one channel, may come without its axis."""
     if x.dtype.kind not in "biuf" or not 1 <= x.ndim <= 4 or not x.size:
-        raise InputError(f"{place} is {x.dtype} {x.shape}. It needs numbers: rows×features, or NHWC images.")
+        raise InputError(
+            f"{place} is {x.dtype} {x.shape}. It needs numbers: rows×features, or NHWC images."
+        )
     if x.dtype.kind == "f":
         _refuse_non_finite(x, place)
     return x[..., None] if x.ndim in (1, 3) else x

@@ -39,7 +39,9 @@ FASHION_MNIST = [
             f"https://storage.googleapis.com/tensorflow/tf-keras-datasets/{name}-ubyte.gz",
             f"{_GITHUB}/zalandoresearch/fashion-mnist/b2617bb6d3ffa2e429640350f613e3291e10b141/data/fashion/{name}-ubyte.gz",
         ),
-        Path(f"/usr/share/datasets/fashion-mnist/{name}-ubyte.gz"),  # Debian's dataset-fashion-mnist
+        Path(
+            f"/usr/share/datasets/fashion-mnist/{name}-ubyte.gz"
+        ),  # Debian's dataset-fashion-mnist
     )
     for name, sha256 in {
         "train-images-idx3": "c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83aa44d888",
@@ -49,12 +51,25 @@ FASHION_MNIST = [
     }.items()
 ]
 SOURCES = {"mobile_price": [MOBILE_PRICE], "churn": [CHURN], "fashion_mnist": FASHION_MNIST}
-GARMENTS = ("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot")
+GARMENTS = (
+    "T-shirt/top",
+    "Trouser",
+    "Pullover",
+    "Dress",
+    "Coat",
+    "Sandal",
+    "Shirt",
+    "Sneaker",
+    "Bag",
+    "Ankle boot",
+)
 
 
 def load_dataset(name: str, *, offline: bool) -> pd.DataFrame | Examples:
     if name not in _LOADERS:
-        raise InputError(f"data.dataset is {name!r}, which is not built in. {suggest(name, _LOADERS)}")
+        raise InputError(
+            f"data.dataset is {name!r}, which is not built in. {suggest(name, _LOADERS)}"
+        )
     return _LOADERS[name](offline)
 
 
@@ -67,7 +82,9 @@ def _fashion_mnist(offline: bool) -> Examples:
         files = [fetch(source, offline=offline) for source in FASHION_MNIST]
     except Unavailable as missing:
         names = ", ".join(Path(source.name).name for source in FASHION_MNIST)
-        raise Unavailable(f"{missing} It needs all of {names}. Debian's dataset-fashion-mnist has them too.") from None
+        raise Unavailable(
+            f"{missing} It needs all of {names}. Debian's dataset-fashion-mnist has them too."
+        ) from None
     images = np.concatenate([np.frombuffer(file, np.uint8, offset=16) for file in files[:2]])
     labels = np.concatenate([np.frombuffer(file, np.uint8, offset=8) for file in files[2:]])
     return Examples(images.reshape(-1, 28, 28, 1), labels, test_rows=10_000, class_names=GARMENTS)
@@ -78,7 +95,9 @@ def _iris(offline: bool) -> pd.DataFrame:
     spec = importlib.util.find_spec("sklearn")
     assert spec is not None and spec.origin is not None
     sizes = [f"{part} {side} (cm)" for part in ("sepal", "petal") for side in ("length", "width")]
-    iris = pd.read_csv(Path(spec.origin).parent / "datasets/data/iris.csv", skiprows=1, names=[*sizes, "species"])
+    iris = pd.read_csv(
+        Path(spec.origin).parent / "datasets/data/iris.csv", skiprows=1, names=[*sizes, "species"]
+    )
     return iris.assign(species=np.array(["setosa", "versicolor", "virginica"])[iris["species"]])
 
 
@@ -92,7 +111,9 @@ def _digits(offline: bool) -> Examples:
 def _diabetes(offline: bool) -> pd.DataFrame:
     from sklearn.datasets import load_diabetes
 
-    return load_diabetes(as_frame=True, scaled=False).frame.rename(columns={"target": "progression"})
+    return load_diabetes(as_frame=True, scaled=False).frame.rename(
+        columns={"target": "progression"}
+    )
 
 
 _LOADERS: dict[str, Callable[[bool], pd.DataFrame | Examples]] = {

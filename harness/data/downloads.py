@@ -56,8 +56,12 @@ def _download(source: Source, url: str, cached: Path) -> bytes:
     cached.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cached.parent) as folder:
         partial = Path(folder, cached.name)
-        pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=TIMEOUT_SECONDS)(url, str(partial), None)
-        content = _checked(source, partial, f"the download of {source.name}", "Check HARNESS_MIRROR, or try again.")
+        pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=TIMEOUT_SECONDS)(
+            url, str(partial), None
+        )
+        content = _checked(
+            source, partial, f"the download of {source.name}", "Check HARNESS_MIRROR, or try again."
+        )
         partial.replace(cached)
     return content
 
@@ -69,7 +73,9 @@ def _checked(source: Source, file: Path, place: str, remedy: str) -> bytes:
     except (OSError, EOFError, zlib.error):
         content = raw
     if (found := hashlib.sha256(content).hexdigest()) != source.sha256:
-        raise InputError(f"{place} has the wrong hash: SHA-256 {found[:12]}…, not {source.sha256[:12]}…. {remedy}")
+        raise InputError(
+            f"{place} has the wrong hash: SHA-256 {found[:12]}…, not {source.sha256[:12]}…. {remedy}"
+        )
     return content
 
 

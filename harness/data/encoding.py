@@ -27,7 +27,11 @@ class Column(BaseModel, frozen=True):
         if self.categories is None:
             return values.fillna(self.fill).to_numpy()[:, None]
         codes = values.cat.set_categories(self.categories).cat.codes.to_numpy()[:, None]
-        return np.where(codes < 0, 0.5, codes) if len(self.categories) == 2 else codes == np.arange(self.width)
+        return (
+            np.where(codes < 0, 0.5, codes)
+            if len(self.categories) == 2
+            else codes == np.arange(self.width)
+        )
 
 
 class Scaling(BaseModel, frozen=True):
@@ -58,8 +62,14 @@ class Encoding(BaseModel, frozen=True):
             for block in _blocks(rows):
                 x[block] = self.scaling.apply(rows[block])
             return x
-        offset, divisor = (np.broadcast_to(part, self.shape) for part in (self.scaling.offset, self.scaling.divisor))
-        by_feature, start = np.empty(x.shape[::-1], np.float32), 0  # filled along its rows, which is far quicker
+        offset, divisor = (
+            np.broadcast_to(part, self.shape)
+            for part in (self.scaling.offset, self.scaling.divisor)
+        )
+        by_feature, start = (
+            np.empty(x.shape[::-1], np.float32),
+            0,
+        )  # filled along its rows, which is far quicker
         for column in self.columns:
             own = slice(start, start := start + column.width)
             by_feature[own] = ((column.encode(rows[column.name]) - offset[own]) / divisor[own]).T
@@ -71,8 +81,14 @@ def fit_encoding(rows: Rows, data: Data) -> Encoding:
     if isinstance(rows, np.ndarray):
         return Encoding(shape=rows.shape[1:], scaling=fit_scaling(rows, data.scale))
     columns = [_fit_column(str(name), values, data.max_categories) for name, values in rows.items()]
-    scaling = fit_scaling(np.empty(0), data.scale) if data.scale != "standard" else _standardize(columns, rows)
-    return Encoding(columns=columns, shape=(sum(column.width for column in columns),), scaling=scaling)
+    scaling = (
+        fit_scaling(np.empty(0), data.scale)
+        if data.scale != "standard"
+        else _standardize(columns, rows)
+    )
+    return Encoding(
+        columns=columns, shape=(sum(column.width for column in columns),), scaling=scaling
+    )
 
 
 def fit_scaling(values: Array, scale: str) -> Scaling:
@@ -80,13 +96,21 @@ def fit_scaling(values: Array, scale: str) -> Scaling:
         return Scaling(divisor=[255.0 if scale == "unit" else 1.0])
     values = values.reshape(-1, values.shape[-1])
     mean = values.mean(0, dtype=np.float64)
-    spread = np.sqrt(sum(np.square(values[block] - mean).sum(0) for block in _blocks(values)) / len(values))
-    constant = values.min(0) == values.max(0)  # its spread is rounding error, and dividing by that would blow it up
+    spread = np.sqrt(
+        sum(np.square(values[block] - mean).sum(0) for block in _blocks(values)) / len(values)
+    )
+    constant = values.min(0) == values.max(
+        0
+    )  # its spread is rounding error, and dividing by that would blow it up
     return Scaling(offset=mean.tolist(), divisor=np.where(constant, 1.0, spread).tolist())
 
 
 def _standardize(columns: list[Column], rows: pd.DataFrame) -> Scaling:
-    parts = [fit_scaling(column.encode(rows[column.name]), "standard") for column in columns if column.width]
+    parts = [
+        fit_scaling(column.encode(rows[column.name]), "standard")
+        for column in columns
+        if column.width
+    ]
     return Scaling(
         offset=[value for part in parts for value in part.offset],
         divisor=[value for part in parts for value in part.divisor],
@@ -97,7 +121,9 @@ def _fit_column(name: str, values: pd.Series, max_categories: int) -> Column:
     if not isinstance(values.dtype, pd.CategoricalDtype):
         return Column(name=name, fill=float(values.median()) if values.notna().any() else 0.0)
     counts = values.value_counts(sort=False)
-    commonest = counts[counts > 0].sort_values(ascending=False, kind="stable").index[:max_categories]
+    commonest = (
+        counts[counts > 0].sort_values(ascending=False, kind="stable").index[:max_categories]
+    )
     return Column(name=name, categories=sorted(commonest, key=str.casefold))
 
 

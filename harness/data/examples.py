@@ -35,7 +35,9 @@ class Examples:
     def fingerprint(self) -> str:
         digest = hashlib.sha256(str(self.test_rows).encode())
         for rows in (self.x, self.y):
-            columns: list[Any] = [rows] if isinstance(rows, np.ndarray) else [column for _, column in rows.items()]
+            columns: list[Any] = (
+                [rows] if isinstance(rows, np.ndarray) else [column for _, column in rows.items()]
+            )
             for column in columns:
                 if isinstance(column.dtype, pd.CategoricalDtype):
                     digest.update(repr(column.cat.categories.tolist()).encode())

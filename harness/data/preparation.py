@@ -35,16 +35,22 @@ class Prepared:
         """The same, mapped from files that workers map too."""
         for name in ARRAYS:
             np.save(folder / f"{name}.npy", getattr(self, name))
-        return replace(self, **{name: np.load(folder / f"{name}.npy", mmap_mode="r") for name in ARRAYS})
+        return replace(
+            self, **{name: np.load(folder / f"{name}.npy", mmap_mode="r") for name in ARRAYS}
+        )
 
 
 def prepare(task: Task, examples: Examples, seed: int, *, quick: bool = False) -> Prepared:
     if not examples.x.shape[1]:
-        raise InputError("no feature is left to learn from: the data has only the target and dropped columns.")
+        raise InputError(
+            "no feature is left to learn from: the data has only the target and dropped columns."
+        )
     # The model's output size does not depend on the split, though the number of features may.
     outputs = resolve_layers(task.model, _any_row_shape(examples, task))[-1].output[0]
     y, classes = encode_target(examples, task.train.loss, outputs)
-    train, test = _choose_rows(task, examples, y.reshape(-1).astype(int) if classes else None, seed, quick)
+    train, test = _choose_rows(
+        task, examples, y.reshape(-1).astype(int) if classes else None, seed, quick
+    )
 
     if classes and examples.test_rows and not np.isin(y[test], y[train]).any():
         tested, trained = (classes[int(y[rows].min())] for rows in (test, train))
@@ -56,7 +62,9 @@ def prepare(task: Task, examples: Examples, seed: int, *, quick: bool = False) -
     encoding = fit_encoding(raw, task.data)
     if not all(encoding.shape):
         raise InputError("no feature is left to learn from. Drop fewer columns.")
-    target_scaling = fit_scaling(y[train], task.data.scale_target if task.train.loss == "mse" else "none")
+    target_scaling = fit_scaling(
+        y[train], task.data.scale_target if task.train.loss == "mse" else "none"
+    )
     if task.train.loss != "cross_entropy":
         y = target_scaling.apply(y)
     names = list(examples.y.columns) if isinstance(examples.y, pd.DataFrame) else []
@@ -71,16 +79,26 @@ def _any_row_shape(examples: Examples, task: Task) -> tuple[int, ...]:
     if isinstance(examples.x, np.ndarray):
         return examples.x.shape[1:]
     categories = examples.x.select_dtypes("category")
-    widths = [min(len(values.cat.categories), task.data.max_categories) for _, values in categories.items()]
+    widths = [
+        min(len(values.cat.categories), task.data.max_categories)
+        for _, values in categories.items()
+    ]
     return (examples.x.shape[1] + sum(width - 1 for width in widths if width != 2),)
 
 
-def _choose_rows(task: Task, examples: Examples, classes: Array | None, seed: int, quick: bool) -> tuple[Array, Array]:
-    random, rows = np.random.RandomState([seed, 2**31]), len(examples.y)  # a stream apart from weights and orders
+def _choose_rows(
+    task: Task, examples: Examples, classes: Array | None, seed: int, quick: bool
+) -> tuple[Array, Array]:
+    random, rows = (
+        np.random.RandomState([seed, 2**31]),
+        len(examples.y),
+    )  # a stream apart from weights and orders
     if examples.test_rows:
         train, test = np.split(np.arange(rows), [rows - examples.test_rows])
     else:
-        train, test = split(np.zeros(rows, int) if classes is None else classes, task.data.test_fraction, random)
+        train, test = split(
+            np.zeros(rows, int) if classes is None else classes, task.data.test_fraction, random
+        )
     if quick:
         train = at_most(QUICK_STEPS_PER_EPOCH * task.train.batch_size, train, random)
         test = at_most(QUICK_TEST_ROWS, test, random)

@@ -16,7 +16,9 @@ PARTS = ("data", "environments")
 def cache(clear: str | None = None) -> pd.DataFrame:
     """A row for each download and environment. `clear` first deletes the data, the environments, or all."""
     if clear not in (None, "all", *PARTS):
-        raise InputError(f"--clear is {clear!r}, which is no cache. {suggest(clear, ['all', *PARTS])}")
+        raise InputError(
+            f"--clear is {clear!r}, which is no cache. {suggest(clear, ['all', *PARTS])}"
+        )
     for part, item in _items():
         if clear in ("all", part):
             _delete(item)
@@ -25,7 +27,12 @@ def cache(clear: str | None = None) -> pd.DataFrame:
 
 
 def _items() -> list[tuple[str, Path]]:
-    return [(part, item) for part in PARTS for item in sorted(folders.cache(part).glob("*")) if item.suffix != ".lock"]
+    return [
+        (part, item)
+        for part in PARTS
+        for item in sorted(folders.cache(part).glob("*"))
+        if item.suffix != ".lock"
+    ]
 
 
 def _bytes(item: Path) -> int:
@@ -36,5 +43,7 @@ def _delete(item: Path) -> None:
     if not item.is_dir():
         return item.unlink()
     with FileLock(f"{item}.lock"):  # not while it is being built
-        (item / READY).unlink(missing_ok=True)  # first, so that a half-deleted one is never taken for ready
+        (item / READY).unlink(
+            missing_ok=True
+        )  # first, so that a half-deleted one is never taken for ready
         shutil.rmtree(item)

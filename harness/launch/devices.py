@@ -8,7 +8,9 @@ from harness.errors import InputError
 def gpu_names() -> list[str]:
     try:
         query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
-        return subprocess.check_output(query, text=True, stderr=subprocess.DEVNULL, timeout=20).splitlines()
+        return subprocess.check_output(
+            query, text=True, stderr=subprocess.DEVNULL, timeout=20
+        ).splitlines()
     except (OSError, subprocess.SubprocessError):
         return []
 

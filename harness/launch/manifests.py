@@ -23,7 +23,9 @@ class Manifest(BaseModel, extra="forbid", frozen=True):
     """A backend.toml. docs/backends.md gives each key's meaning."""
 
     code: str = "."
-    requirements: list[str] = []  # the first is the framework, whose version tables show and name@version sets
+    requirements: list[
+        str
+    ] = []  # the first is the framework, whose version tables show and name@version sets
     pins: list[str] = []
     versions: dict[str, list[str]] = {}
     build_constraints: list[str] = []
@@ -70,7 +72,9 @@ class Plugin:
 
     def code_digest(self) -> str:
         settings = repr(sorted(self.manifest.environment.items())).encode()
-        return hashlib.sha256(b"".join([settings, *(file.read_bytes() for file in self.files())])).hexdigest()[:16]
+        return hashlib.sha256(
+            b"".join([settings, *(file.read_bytes() for file in self.files())])
+        ).hexdigest()[:16]
 
 
 def built_in_backends() -> list[str]:
@@ -84,19 +88,29 @@ def find_backend(text: str) -> Plugin:
     path = folders.BACKENDS / name if built_in else Path(name).resolve()
     if path.name == MANIFEST:
         path = path.parent
-    manifest = _read_manifest(path / MANIFEST) if path.is_dir() and (path / MANIFEST).is_file() else Manifest()
+    manifest = (
+        _read_manifest(path / MANIFEST)
+        if path.is_dir() and (path / MANIFEST).is_file()
+        else Manifest()
+    )
     code = (path / manifest.code).resolve()
     if not (code.suffix == ".py" and code.is_file()) and not (code / "__init__.py").is_file():
         if path.exists():
-            raise InputError(f"{name} is no backend: that is a .py file, or a folder with an __init__.py.")
-        raise InputError(f"{name!r} is neither a built-in backend nor a path. {suggest(name, built_in_backends())}")
+            raise InputError(
+                f"{name} is no backend: that is a .py file, or a folder with an __init__.py."
+            )
+        raise InputError(
+            f"{name!r} is neither a built-in backend nor a path. {suggest(name, built_in_backends())}"
+        )
     if version is not None:
         _check_version(text, version, manifest)
     suffix = f"@{version}" if version else ""
     short_name = path.name if path.is_dir() else path.stem
     if not built_in and short_name in built_in_backends():  # a copy must not pass for the original
         short_name = f"{'own' if path.parent == Path.home() else path.parent.name}/{short_name}"
-    return Plugin(short_name + suffix, (name if built_in else str(path)) + suffix, manifest, code, version)
+    return Plugin(
+        short_name + suffix, (name if built_in else str(path)) + suffix, manifest, code, version
+    )
 
 
 def _read_manifest(file: Path) -> Manifest:
@@ -107,13 +121,19 @@ def _read_manifest(file: Path) -> Manifest:
     try:
         return Manifest.model_validate(content)
     except ValidationError as error:
-        raise InputError(f"{file}: {explain(error, content, list(Manifest.model_fields))}") from None
+        raise InputError(
+            f"{file}: {explain(error, content, list(Manifest.model_fields))}"
+        ) from None
 
 
 def _check_version(text: str, version: str, manifest: Manifest) -> None:
     if not manifest.requirements:
-        raise InputError(f"{text}: the backend's {MANIFEST} lists no requirements, so there is no version to choose.")
+        raise InputError(
+            f"{text}: the backend's {MANIFEST} lists no requirements, so there is no version to choose."
+        )
     try:
         Version(version)
     except InvalidVersion:
-        raise InputError(f"{text}: {version!r} is not a version. Write one as in sklearn@1.5.2.") from None
+        raise InputError(
+            f"{text}: {version!r} is not a version. Write one as in sklearn@1.5.2."
+        ) from None

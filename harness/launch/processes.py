@@ -23,7 +23,9 @@ def guarded(command: Sequence[str], **options: Any) -> Iterator[subprocess.Popen
     try:
         if os.name == "posix":
             watch = [sys.executable, "-I", "-S", "-c", _GUARD, str(process.pid)]
-            guard = subprocess.Popen(watch, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True)
+            guard = subprocess.Popen(
+                watch, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
+            )
         yield process
     finally:
         _kill_family(process)
@@ -43,7 +45,11 @@ def _kill_family(process: subprocess.Popen[bytes]) -> None:
 
 
 def usable_cores() -> list[int]:
-    return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else list(range(os.cpu_count() or 1))
+    return (
+        sorted(os.sched_getaffinity(0))
+        if hasattr(os, "sched_getaffinity")
+        else list(range(os.cpu_count() or 1))
+    )
 
 
 def watch_other_load() -> Callable[[], float | None]:
@@ -51,8 +57,12 @@ def watch_other_load() -> Callable[[], float | None]:
     started, before = time.monotonic(), _others_cpu_seconds()
 
     def other_load() -> float | None:
-        seconds = time.monotonic() - started  # the kernel counts in ticks, too coarse for a short time
-        return round(max(0.0, _others_cpu_seconds() - before) / seconds, 2) if seconds > 0.5 else None
+        seconds = (
+            time.monotonic() - started
+        )  # the kernel counts in ticks, too coarse for a short time
+        return (
+            round(max(0.0, _others_cpu_seconds() - before) / seconds, 2) if seconds > 0.5 else None
+        )
 
     return other_load
 
@@ -65,7 +75,10 @@ def _others_cpu_seconds() -> float:
     busy = ("user", "nice", "system", "steal")
     return (
         sum(
-            getattr(core, state, 0.0) for index in usable_cores() for core in cores[index : index + 1] for state in busy
+            getattr(core, state, 0.0)
+            for index in usable_cores()
+            for core in cores[index : index + 1]
+            for state in busy
         )
         - own
     )

@@ -25,7 +25,12 @@ from harness.worker.epochs import Row
 from harness.worker.jobs import Job, Outcome
 
 MAX_LOG_BYTES = 50 * 2**20
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
 
 
 class WorkerFailure(Exception):
@@ -40,7 +45,12 @@ class Worker:
     """Imports its framework once, and forks for each job, where the manifest allows. Otherwise it starts afresh."""
 
     def __init__(
-        self, plugin: Plugin, python: Path, cores: list[int], device: str, is_cancelled: Callable[[], bool]
+        self,
+        plugin: Plugin,
+        python: Path,
+        cores: list[int],
+        device: str,
+        is_cancelled: Callable[[], bool],
     ) -> None:
         self.plugin, self._python, self._cores, self._device = plugin, python, cores, device
         self._is_cancelled = is_cancelled
@@ -56,18 +66,36 @@ class Worker:
             return
         self.stop()
         packages = list(dict.fromkeys(item.name for item in self.plugin.requirements()))
-        settings = {"code": str(self.plugin.code), "cores": self._cores, "fork": self._fork, "packages": packages}
-        command = [str(self._python), str(folders.PACKAGE / "worker" / "start.py"), json.dumps(settings)]
+        settings = {
+            "code": str(self.plugin.code),
+            "cores": self._cores,
+            "fork": self._fork,
+            "packages": packages,
+        }
+        command = [
+            str(self._python),
+            str(folders.PACKAGE / "worker" / "start.py"),
+            json.dumps(settings),
+        ]
         started, self._running = time.perf_counter(), contextlib.ExitStack()
         with log.open("ab") as chatter:
-            streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": chatter, "bufsize": 0}
-            self._process = self._running.enter_context(guarded(command, env=self._environment(), **streams))
+            streams = {
+                "stdin": subprocess.PIPE,
+                "stdout": subprocess.PIPE,
+                "stderr": chatter,
+                "bufsize": 0,
+            }
+            self._process = self._running.enter_context(
+                guarded(command, env=self._environment(), **streams)
+            )
         self._events: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
         threading.Thread(target=_listen, args=(self._process, self._events), daemon=True).start()
         try:
             event = self._next_event(log, timeout, time.monotonic())
             if event["event"] == "invalid":
-                raise InputError(f"{self.plugin.reference} is no backend: {event['reason']}. See docs/backends.md.")
+                raise InputError(
+                    f"{self.plugin.reference} is no backend: {event['reason']}. See docs/backends.md."
+                )
             if event["event"] != "ready":
                 raise WorkerFailure(event.get("reason") or _death(event["code"]))
         except BaseException:
@@ -75,7 +103,9 @@ class Worker:
             raise
         self.versions, self.startup_seconds = event["versions"], time.perf_counter() - started
 
-    def run(self, job: Job, log: Path, on_epoch: Callable[[Row], None], timeout: float | None = None) -> Outcome:
+    def run(
+        self, job: Job, log: Path, on_epoch: Callable[[Row], None], timeout: float | None = None
+    ) -> Outcome:
         self.start(log, timeout)
         with scratch_folder() as folder:
             parcel.pack(job, folder / "job.json")
@@ -98,7 +128,9 @@ class Worker:
             if ending is None:
                 raise WorkerFailure(_death(event["code"]))
             if ending["event"] != "done":
-                raise (Unsupported if ending["event"] == "unsupported" else WorkerFailure)(ending["reason"])
+                raise (Unsupported if ending["event"] == "unsupported" else WorkerFailure)(
+                    ending["reason"]
+                )
             return parcel.unpack(folder / "outcome.json")
 
     def stop(self) -> None:
@@ -110,9 +142,18 @@ class Worker:
 
     def _environment(self) -> dict[str, str]:
         threads = str(len(self._cores))
-        own = {name: value.replace("{threads}", threads) for name, value in self.plugin.manifest.environment.items()}
+        own = {
+            name: value.replace("{threads}", threads)
+            for name, value in self.plugin.manifest.environment.items()
+        }
         hidden = {"CUDA_VISIBLE_DEVICES": ""} if self._device == "cpu" else {}
-        return {**os.environ, **dict.fromkeys(THREAD_VARIABLES, threads), **hidden, **own, "PYTHONUNBUFFERED": "1"}
+        return {
+            **os.environ,
+            **dict.fromkeys(THREAD_VARIABLES, threads),
+            **hidden,
+            **own,
+            "PYTHONUNBUFFERED": "1",
+        }
 
     def _send(self, message: object) -> None:
         assert self._process.stdin is not None
@@ -124,14 +165,18 @@ class Worker:
             if self._is_cancelled():
                 raise Cancelled
             if time.monotonic() - started > (timeout or math.inf):
-                raise WorkerFailure(f"timed out: it was still running after --timeout {timeout:g} seconds")
+                raise WorkerFailure(
+                    f"timed out: it was still running after --timeout {timeout:g} seconds"
+                )
             if log.exists() and log.stat().st_size > MAX_LOG_BYTES:
                 self.stop()
                 os.truncate(log, 2**20)
                 raise WorkerFailure(f"it flooded its output, with over {MAX_LOG_BYTES // 2**20} MB")
             with contextlib.suppress(queue.Empty):
                 return self._events.get(timeout=0.25)
-            if (code := self._process.poll()) is not None:  # and a child of its own holds the pipe open
+            if (
+                code := self._process.poll()
+            ) is not None:  # and a child of its own holds the pipe open
                 with contextlib.suppress(queue.Empty):
                     return self._events.get(timeout=0.25)
                 return {"event": "exited", "code": code}
@@ -150,4 +195,6 @@ def _death(code: int) -> str:
     if code >= 0:
         return f"the worker exited with code {code} before it had finished"
     hint = ", as happens when the machine runs out of memory" if -code == signal.SIGKILL else ""
-    return f"the worker was killed by {signal.Signals(-code).name} ({signal.strsignal(-code)}){hint}"
+    return (
+        f"the worker was killed by {signal.Signals(-code).name} ({signal.strsignal(-code)}){hint}"
+    )

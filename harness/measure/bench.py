@@ -55,10 +55,15 @@ class Bench:
     def get_ready(self, cells: list[Cell]) -> None:
         """Build the environments, and try users' backends against the contract, before anything is timed."""
         for cell in {cell.plugin.name: cell for cell in cells if cell.workload.examples}.values():
-            with contextlib.suppress(Unavailable, Unsupported, WorkerFailure):  # each of its cells will say so
+            with contextlib.suppress(
+                Unavailable, Unsupported, WorkerFailure
+            ):  # each of its cells will say so
                 worker = self._worker(cell.plugin, cell.threads or len(self.cores))
                 if not cell.plugin.is_built_in:
-                    worker.start(self.folder / "logs" / f"start-{self.plan.run_id}.log", self.plan.options.timeout)
+                    worker.start(
+                        self.folder / "logs" / f"start-{self.plan.run_id}.log",
+                        self.plan.options.timeout,
+                    )
 
     def measure(self, cell: Cell) -> Record:
         options, threads = self.plan.options, cell.threads or len(self.cores)
@@ -67,12 +72,17 @@ class Bench:
         self._repeat = cell.repeat
         self.watcher.started(cell)
         data = self._data(cell)
-        facts, log = self._facts(cell, threads, data), f"logs/{cell.file_stem(self.plan.run_id)}.log"
+        facts, log = (
+            self._facts(cell, threads, data),
+            f"logs/{cell.file_stem(self.plan.run_id)}.log",
+        )
         try:
             if data is None:
                 raise Unavailable(cell.workload.missing)
             worker = self._worker(cell.plugin, threads)
-            job = make_job(cell.workload.task, data, options, cell.mode, threads, options.seed + cell.repeat)
+            job = make_job(
+                cell.workload.task, data, options, cell.mode, threads, options.seed + cell.repeat
+            )
             other_load = watch_other_load()
             outcome = worker.run(job, self.folder / log, self.watcher.epoch_ended, options.timeout)
         except Unavailable as missing:
@@ -81,7 +91,12 @@ class Bench:
             return Record(**facts, status="unsupported", reason=str(refusal))
         except WorkerFailure as failure:
             return Record(**facts, status="failed", reason=str(failure), log=log)
-        facts.update(outcome.measured, log=log, versions=worker.versions, startup_seconds=worker.startup_seconds)
+        facts.update(
+            outcome.measured,
+            log=log,
+            versions=worker.versions,
+            startup_seconds=worker.startup_seconds,
+        )
         if requirements := cell.plugin.requirements():
             facts.update(backend_version=worker.versions[requirements[0].name])
         if job.timed:
@@ -89,7 +104,11 @@ class Bench:
         if job.trials:
             started = time.perf_counter()
             verdict = judge(job, outcome)
-            facts.update(verified=verdict.mismatch is None, reason=verdict.mismatch, verification_error=verdict.worst)
+            facts.update(
+                verified=verdict.mismatch is None,
+                reason=verdict.mismatch,
+                verification_error=verdict.worst,
+            )
             facts["verification_seconds"] += time.perf_counter() - started
         record = Record(**facts, status="ok")
         if self.save and record.is_sound:
@@ -102,8 +121,14 @@ class Bench:
         if not self._staged or self._staged[:2] != (cell.workload, cell.repeat):
             self._staged = None
             self._stage.close()
-            prepared = cell.workload.prepared(self.plan.options.seed + cell.repeat, quick=self.plan.options.quick)
-            self._staged = cell.workload, cell.repeat, prepared.stored_in(self._stage.enter_context(scratch_folder()))
+            prepared = cell.workload.prepared(
+                self.plan.options.seed + cell.repeat, quick=self.plan.options.quick
+            )
+            self._staged = (
+                cell.workload,
+                cell.repeat,
+                prepared.stored_in(self._stage.enter_context(scratch_folder())),
+            )
         return self._staged[2]
 
     def _worker(self, plugin: Plugin, threads: int) -> Worker:
@@ -111,10 +136,14 @@ class Bench:
         if device not in plugin.manifest.devices:
             raise Unsupported(f"{plugin.name} does not run on {device}")
         if threads > len(self.cores):
-            raise Unavailable(f"--threads is {threads}, but the machine has {len(self.cores)} core(s)")
+            raise Unavailable(
+                f"--threads is {threads}, but the machine has {len(self.cores)} core(s)"
+            )
         if plugin.name not in self._pythons:
             try:
-                self._pythons[plugin.name] = ensure_python(plugin, offline=self.plan.options.offline)
+                self._pythons[plugin.name] = ensure_python(
+                    plugin, offline=self.plan.options.offline
+                )
             except Unavailable as missing:
                 self._pythons[plugin.name] = missing
         if isinstance(python := self._pythons[plugin.name], Unavailable):
@@ -147,5 +176,7 @@ class Bench:
         }
         if data:
             sizes = {"train_rows": len(data.x_train), "test_rows": len(data.x_test)}
-            facts.update(sizes, features=math.prod(data.encoding.shape), data_fingerprint=data.fingerprint)
+            facts.update(
+                sizes, features=math.prod(data.encoding.shape), data_fingerprint=data.fingerprint
+            )
         return facts

@@ -34,10 +34,18 @@ def run(
         raise InputError("run needs --task and --backend. `harness list` shows the built-in ones.")
     if plot is not None:
         check_image_name(Path(plot))
-    results = _measure(task=task, backend=backend, single=True, save=None if save is None else Path(save), **options)
+    results = _measure(
+        task=task,
+        backend=backend,
+        single=True,
+        save=None if save is None else Path(save),
+        **options,
+    )
     if plot is not None:
         contests = find_contests(results)
-        panels = [chart.spec for contest in contests for chart in Charts(contests).curves(contest)[:1]]
+        panels = [
+            chart.spec for contest in contests for chart in Charts(contests).curves(contest)[:1]
+        ]
         if panels:
             save_image({"vconcat": panels}, Path(plot))
     return results
@@ -48,7 +56,9 @@ def matrix(task: Choice = None, backend: Choice = None, **options: Any) -> Resul
     return _measure(task=task, backend=backend, single=False, save=None, **options)
 
 
-def verify(task: Choice = None, backend: Choice = None, *, mode: Choice = None, **options: Any) -> Results:
+def verify(
+    task: Choice = None, backend: Choice = None, *, mode: Choice = None, **options: Any
+) -> Results:
     """Check each backend against the reference, and time nothing. With no task, use the probes."""
     return matrix(task, backend, mode=mode or ["stock", "tuned"], timed=False, **options)
 
@@ -65,7 +75,11 @@ def _measure(
     options, watcher = parse_options(given), watcher or Watcher()
     if resume is not None and (out or save):
         raise InputError("--resume goes on in its own folder. Leave out --out and --save.")
-    plans = [(_new_plan(options, single, save), save)] if resume is None else stored_plans(Path(resume), options)
+    plans = (
+        [(_new_plan(options, single, save), save)]
+        if resume is None
+        else stored_plans(Path(resume), options)
+    )
     with results_folder(out or resume, plans[0][0]) as results, contextlib.ExitStack() as claims:
         assert results.folder is not None
         work = []
@@ -88,6 +102,8 @@ def _new_plan(options: Options, single: bool, save: Path | None) -> Plan:
     plan = make_plan(options)
     if save is not None:
         if len(plan.cells()) > 1 or options.jobs > 1 or options.cluster:
-            raise InputError("--save keeps one model, trained here. Leave out repeats, lists, --jobs and --cluster.")
+            raise InputError(
+                "--save keeps one model, trained here. Leave out repeats, lists, --jobs and --cluster."
+            )
         check_room(save)
     return plan

@@ -46,11 +46,17 @@ class Shipment(distributed.WorkerPlugin):
         return replace(self.plan, plugins=plugins)
 
 
-def measure_on_cluster(plan: Plan, cells: list[Cell], folder: Path) -> Generator[tuple[Cell, Record], None, None]:
+def measure_on_cluster(
+    plan: Plan, cells: list[Cell], folder: Path
+) -> Generator[tuple[Cell, Record], None, None]:
     assert plan.options.cluster is not None
     shipment, by_stem = Shipment(plan), {cell.file_stem(plan.run_id): cell for cell in cells}
-    rounds = group(by_stem, lambda stem: (plan.workloads.index(by_stem[stem].workload), by_stem[stem].repeat))
-    arrivals: queue.SimpleQueue[Any] = queue.SimpleQueue()  # each record as it ends, and each round's future
+    rounds = group(
+        by_stem, lambda stem: (plan.workloads.index(by_stem[stem].workload), by_stem[stem].repeat)
+    )
+    arrivals: queue.SimpleQueue[Any] = (
+        queue.SimpleQueue()
+    )  # each record as it ends, and each round's future
     with _connected(plan.options.cluster) as client:
         futures = []
         try:
@@ -58,7 +64,11 @@ def measure_on_cluster(plan: Plan, cells: list[Cell], folder: Path) -> Generator
             client.subscribe_topic(shipment.name, lambda event: arrivals.put(event[1]))
             for place, ((workload, repeat), stems) in enumerate(rounds.items()):
                 arguments = shipment.name, workload, repeat, stems
-                futures.append(client.submit(_measure_round, *arguments, pure=False, priority=-place, retries=2))
+                futures.append(
+                    client.submit(
+                        _measure_round, *arguments, pure=False, priority=-place, retries=2
+                    )
+                )
                 futures[-1].add_done_callback(arrivals.put)
             unsettled = dict(by_stem)  # until its round ends, a cell may yet be measured again
             while unsettled:
@@ -69,7 +79,9 @@ def measure_on_cluster(plan: Plan, cells: list[Cell], folder: Path) -> Generator
                         (folder / "logs" / f"{item['stem']}.log").write_bytes(item["log"])
                         yield cell, Record.model_validate_json(item["record"])
         except ImportError as error:
-            raise InputError(f"a machine of the cluster lacks {error.name}. Install the harness on each.") from None
+            raise InputError(
+                f"a machine of the cluster lacks {error.name}. Install the harness on each."
+            ) from None
         except (distributed.KilledWorker, distributed.CancelledError, ConnectionError) as error:
             raise MeasurementError(
                 f"the cluster lost a round ({type(error).__name__}). See its workers' logs."
@@ -87,7 +99,9 @@ def _next_arrival(arrivals: queue.SimpleQueue[Any], client: Any) -> Any:
         try:
             client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
         except TimeoutError:
-            raise MeasurementError(f"the cluster has had no worker for {WORKER_WAIT_SECONDS} seconds.") from None
+            raise MeasurementError(
+                f"the cluster has had no worker for {WORKER_WAIT_SECONDS} seconds."
+            ) from None
 
 
 @contextmanager
@@ -95,11 +109,20 @@ def _connected(address: str) -> Iterator[Any]:
     with ExitStack() as stack:
         if address == "local":
             # With one-time TLS keys, since whoever can reach a scheduler can run code on it.
-            settings = {"host": "127.0.0.1", "protocol": "tls://", "security": True, "dashboard_address": None}
+            settings = {
+                "host": "127.0.0.1",
+                "protocol": "tls://",
+                "security": True,
+                "dashboard_address": None,
+            }
             size = {"n_workers": 1, "threads_per_worker": 1, "processes": False, "memory_limit": 0}
-            address = stack.enter_context(distributed.LocalCluster(**settings, **size, silence_logs=logging.CRITICAL))
+            address = stack.enter_context(
+                distributed.LocalCluster(**settings, **size, silence_logs=logging.CRITICAL)
+            )
         try:
-            client = stack.enter_context(distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False))
+            client = stack.enter_context(
+                distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            )
             client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
         except (OSError, ValueError, TypeError) as error:
             raise InputError(
@@ -116,9 +139,16 @@ def _measure_round(name: str, workload: int, repeat: int, stems: list[str]) -> l
     def is_cancelled() -> bool:  # as it is when the harness dies, too
         return getattr(worker.state.tasks.get(key), "state", "cancelled") == "cancelled"
 
-    with FileLock(Path(tempfile.gettempdir(), f"harness-{getpass.getuser()}.lock")), scratch_folder() as folder:
+    with (
+        FileLock(Path(tempfile.gettempdir(), f"harness-{getpass.getuser()}.lock")),
+        scratch_folder() as folder,
+    ):
         plan = worker.plugins[name].unpacked(folder)
-        cells = [cell for cell in plan.round(plan.workloads[workload], repeat) if cell.file_stem(plan.run_id) in stems]
+        cells = [
+            cell
+            for cell in plan.round(plan.workloads[workload], repeat)
+            if cell.file_stem(plan.run_id) in stems
+        ]
         with Bench(plan, folder, is_cancelled=is_cancelled) as bench:
             for cell in cells:
                 record = bench.measure(cell)

@@ -38,11 +38,16 @@ def gate(
     if not budget > 0:
         raise InputError(f"--budget is {budget:g}. Give the seconds that the gate may take.")
     # More than one repeat, so that each round is shuffled.
-    plan = make_plan(parse_options({**options, "task": task, "backend": [base, head], "repeats": 2}))
+    plan = make_plan(
+        parse_options({**options, "task": task, "backend": [base, head], "repeats": 2})
+    )
     if len(plan.plugins) == 1:
         plan = replace(
             plan,
-            plugins=[replace(plan.plugins[0], name=f"{plan.plugins[0].name} ({side})") for side in ("base", "head")],
+            plugins=[
+                replace(plan.plugins[0], name=f"{plan.plugins[0].name} ({side})")
+                for side in ("base", "head")
+            ],
         )
     if len(plan.plugins) != 2:
         raise InputError("--base and --head each take one backend.")
@@ -62,15 +67,33 @@ def gate(
             watcher.planned(plan, cells, results)
             execute(plan, cells, results, watcher)
             repeat += 1
-            no_time = 2 * time.monotonic() - began - started > budget  # for another repeat as long as this one
-            if repeat < next_look and not no_time and all(record.is_sound for record in results[-len(cells) :]):
+            no_time = (
+                2 * time.monotonic() - began - started > budget
+            )  # for another repeat as long as this one
+            if (
+                repeat < next_look
+                and not no_time
+                and all(record.is_sound for record in results[-len(cells) :])
+            ):
                 continue
             # Look k spends 1 / (k (k + 1)) of the false alarms allowed, and these shares add up to 1.
             looks, next_look = looks + 1, math.ceil(1.5 * repeat)
-            share = 1 / looks if no_time else 1 / (looks * (looks + 1))  # the last look may spend all that is left
-            comparison = compare(results, threshold=threshold, alpha=ALPHA * share, **names, **limits)
-            if comparison.verdict != "undecided" or no_time or not all(cell.checks for cell in comparison.cells):
+            share = (
+                1 / looks if no_time else 1 / (looks * (looks + 1))
+            )  # the last look may spend all that is left
+            comparison = compare(
+                results, threshold=threshold, alpha=ALPHA * share, **names, **limits
+            )
+            if (
+                comparison.verdict != "undecided"
+                or no_time
+                or not all(cell.checks for cell in comparison.cells)
+            ):
                 break
-    if comparison.verdict != "fail" and (lost := next((own for own in results if own.status != "ok"), None)):
-        raise MeasurementError(f"{lost.task} has no result on {lost.backend}: {lost.reason}. See {results.folder}")
+    if comparison.verdict != "fail" and (
+        lost := next((own for own in results if own.status != "ok"), None)
+    ):
+        raise MeasurementError(
+            f"{lost.task} has no result on {lost.backend}: {lost.reason}. See {results.folder}"
+        )
     return comparison

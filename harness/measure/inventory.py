@@ -20,14 +20,24 @@ def inventory() -> pd.DataFrame:
     rows += [("backend", name, *_backend_state(name)) for name in built_in_backends()]
     rows.append(("device", "cpu", "ready", str(this_machine())))
     gpus = ", ".join(gpu_names())
-    rows.append(("device", "cuda", "ready" if gpus else "absent", gpus or "needs an NVIDIA GPU and its driver"))
+    rows.append(
+        (
+            "device",
+            "cuda",
+            "ready" if gpus else "absent",
+            gpus or "needs an NVIDIA GPU and its driver",
+        )
+    )
     return pd.DataFrame(rows, columns=["kind", "name", "state", "detail"])
 
 
 def _task_state(name: str) -> tuple[str, str]:
     sources = SOURCES.get(load_task(name).task.data.dataset or "", [])
     if missing := [source.name for source in sources if not local_copy(source)]:
-        return "no data", f"downloaded on first use, or set HARNESS_DATA to a folder with {missing[0]}"
+        return (
+            "no data",
+            f"downloaded on first use, or set HARNESS_DATA to a folder with {missing[0]}",
+        )
     return "ready", "data is on this machine" if sources else "data ships with scikit-learn"
 
 
@@ -35,4 +45,6 @@ def _backend_state(name: str) -> tuple[str, str]:
     plugin = find_backend(name)
     if (python := ready_python(plugin)) is None:
         return "not installed", f"installed on first use: {packages_text(plugin)}"
-    return "ready", "in this Python" if python == Path(sys.executable) else "in its own cached environment"
+    return "ready", "in this Python" if python == Path(
+        sys.executable
+    ) else "in its own cached environment"

@@ -11,7 +11,9 @@ from harness.worker import Optimizer, Setup
 from harness.worker.jobs import Job
 
 
-def make_job(task: Task, data: Prepared, options: Options, mode: str, threads: int, seed: int) -> Job:
+def make_job(
+    task: Task, data: Prepared, options: Options, mode: str, threads: int, seed: int
+) -> Job:
     setup = Setup(
         layers=data.layers,
         loss=task.train.loss,

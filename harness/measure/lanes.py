@@ -13,7 +13,9 @@ from harness.measure.plan import Cell, Plan
 from harness.records.record import Record
 
 
-def measure_side_by_side(plan: Plan, cells: list[Cell], folder: Path) -> Generator[tuple[Cell, Record], None, None]:
+def measure_side_by_side(
+    plan: Plan, cells: list[Cell], folder: Path
+) -> Generator[tuple[Cell, Record], None, None]:
     cores, jobs, cancelled = usable_cores(), plan.options.jobs, threading.Event()
     width, idle = len(cores) // jobs, queue.SimpleQueue[Bench]()
 
@@ -27,7 +29,9 @@ def measure_side_by_side(plan: Plan, cells: list[Cell], folder: Path) -> Generat
     with ExitStack() as stack:
         for start in range(0, jobs * width, width):
             bench = stack.enter_context(
-                Bench(plan, folder, cores=cores[start : start + width], is_cancelled=cancelled.is_set)
+                Bench(
+                    plan, folder, cores=cores[start : start + width], is_cancelled=cancelled.is_set
+                )
             )
             bench.get_ready(cells)
             idle.put(bench)

@@ -13,12 +13,16 @@ T = TypeVar("T")
 
 def _listed(value: Any) -> list[Any]:
     """One value, a list, or text with commas, without repeats."""
-    items: Any = value if isinstance(value, list | tuple | range) else [] if value is None else [value]
+    items: Any = (
+        value if isinstance(value, list | tuple | range) else [] if value is None else [value]
+    )
     flat = []
     for item in items:
         splits = isinstance(item, str) and not os.path.exists(item)  # noqa: PTH110 (it takes any length)
         flat += (
-            [part.strip() for part in item.split(",")] if splits else [str(item) if isinstance(item, Path) else item]
+            [part.strip() for part in item.split(",")]
+            if splits
+            else [str(item) if isinstance(item, Path) else item]
         )
     return [item for index, item in enumerate(flat) if item != "" and item not in flat[:index]]
 
@@ -34,7 +38,10 @@ class Options(BaseModel, extra="forbid", frozen=True):
     repeats: Annotated[int, Field(ge=1)] = 1
     epochs: Annotated[int, Field(ge=0, le=10**6)] | None = None
     set: dict[
-        str, Annotated[list[Any], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+        str,
+        Annotated[
+            list[Any], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+        ],
     ] = {}
     quick: bool = False
     tune_for: Literal["total", "step"] = "total"
@@ -55,11 +62,17 @@ class Options(BaseModel, extra="forbid", frozen=True):
 
 def parse_options(given: dict[str, Any]) -> Options:
     try:
-        return Options.model_validate({name: value for name, value in given.items() if value is not None})
+        return Options.model_validate(
+            {name: value for name, value in given.items() if value is not None}
+        )
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
         if problem["type"] == "extra_forbidden":
-            raise InputError(f"there is no option {name!r}. {suggest(name, Options.model_fields)}") from None
+            raise InputError(
+                f"there is no option {name!r}. {suggest(name, Options.model_fields)}"
+            ) from None
         rule = problem["msg"].replace("Input ", "")
-        raise InputError(f"--{name.replace('_', '-')} is {problem['input']!r}, but {rule}.") from None
+        raise InputError(
+            f"--{name.replace('_', '-')} is {problem['input']!r}, but {rule}."
+        ) from None

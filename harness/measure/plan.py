@@ -34,8 +34,12 @@ class Cell:
     def file_stem(self, run_id: str) -> str:
         """Readable, safe in any file system, and the same again when a run is resumed."""
         parts = (self.workload.task.name, self.plugin.name, self.mode, str(self.repeat))
-        unique = hashlib.sha256(repr((run_id, parts, self.threads, self.workload.settings)).encode()).hexdigest()[:10]
-        return "-".join([*(re.sub(r"[^A-Za-z0-9_@.]+", "_", part).lstrip(".")[:40] for part in parts), unique])
+        unique = hashlib.sha256(
+            repr((run_id, parts, self.threads, self.workload.settings)).encode()
+        ).hexdigest()[:10]
+        return "-".join(
+            [*(re.sub(r"[^A-Za-z0-9_@.]+", "_", part).lstrip(".")[:40] for part in parts), unique]
+        )
 
 
 @dataclass(frozen=True)
@@ -51,25 +55,38 @@ class Plan:
 
     def rounds(self) -> list[list[Cell]]:
         """Cheapest task first. A round holds the cells that are compared: one task and seed on every side."""
-        return [self.round(workload, repeat) for workload in self.workloads for repeat in range(self.options.repeats)]
+        return [
+            self.round(workload, repeat)
+            for workload in self.workloads
+            for repeat in range(self.options.repeats)
+        ]
 
     def round(self, workload: Workload, repeat: int) -> list[Cell]:
         counts: list[int | None] = [*self.options.threads] or [None]
         sides = itertools.product(self.plugins, self.options.mode, counts)
         cells = [Cell(workload, plugin, mode, threads, repeat) for plugin, mode, threads in sides]
         if self.options.repeats > 1:  # so that the machine's drift hits all alike
-            random.Random(f"{workload.task.name} {workload.settings} {self.options.seed + repeat}").shuffle(cells)
+            random.Random(
+                f"{workload.task.name} {workload.settings} {self.options.seed + repeat}"
+            ).shuffle(cells)
         return cells
 
 
 def make_plan(options: Options) -> Plan:
-    plugins = _with_distinct_names([find_backend(name) for name in options.backend]) or _default_backends()
+    plugins = (
+        _with_distinct_names([find_backend(name) for name in options.backend])
+        or _default_backends()
+    )
     _check_size(options, len(plugins))
     _check_machine(options)
-    workloads = task_workloads(options) if options.task or options.timed else probe_workloads(options)
+    workloads = (
+        task_workloads(options) if options.task or options.timed else probe_workloads(options)
+    )
     names = Counter((workload.task.name, repr(workload.settings)) for workload in workloads)
     if twice := [name for (name, _), count in names.items() if count > 1]:
-        raise InputError(f"two tasks are named {twice[0]!r}, and their rows could not be told apart. Rename one.")
+        raise InputError(
+            f"two tasks are named {twice[0]!r}, and their rows could not be told apart. Rename one."
+        )
     cost: Counter[str] = Counter()
     for workload in workloads:
         cost[workload.task.name] += round(workload.cost * 1000)
@@ -79,7 +96,11 @@ def make_plan(options: Options) -> Plan:
 def _default_backends() -> list[Plugin]:
     plugins = [find_backend(name) for name in built_in_backends()]
     always = [plugin for plugin in plugins if plugin.manifest.in_matrix == "always"]
-    return always + [plugin for plugin in plugins if plugin.manifest.in_matrix == "installed" and ready_python(plugin)]
+    return always + [
+        plugin
+        for plugin in plugins
+        if plugin.manifest.in_matrix == "installed" and ready_python(plugin)
+    ]
 
 
 def _with_distinct_names(plugins: list[Plugin]) -> list[Plugin]:
@@ -87,9 +108,17 @@ def _with_distinct_names(plugins: list[Plugin]) -> list[Plugin]:
     plugins = list({plugin.reference: plugin for plugin in plugins}.values())
 
     def renamed(plugin: Plugin) -> Plugin:
-        others = [Path(other.reference).parts for other in plugins if other.name == plugin.name and other is not plugin]
+        others = [
+            Path(other.reference).parts
+            for other in plugins
+            if other.name == plugin.name and other is not plugin
+        ]
         own = Path(plugin.reference).parts
-        depth = next(depth for depth in itertools.count(1) if all(own[-depth:] != other[-depth:] for other in others))
+        depth = next(
+            depth
+            for depth in itertools.count(1)
+            if all(own[-depth:] != other[-depth:] for other in others)
+        )
         parts = ["own" if part == Path.home().name else part for part in own[-depth:]]
         return replace(plugin, name="/".join(parts)) if others else plugin
 
@@ -98,18 +127,29 @@ def _with_distinct_names(plugins: list[Plugin]) -> list[Plugin]:
 
 def _check_machine(options: Options) -> None:
     if options.cluster and options.jobs > 1:
-        raise InputError("--jobs and --cluster do not go together: a cluster's machines each run one cell at a time.")
+        raise InputError(
+            "--jobs and --cluster do not go together: a cluster's machines each run one cell at a time."
+        )
     if not options.runs_here:
         return
     require_device(options.device)
     if (needed := options.jobs * max(options.threads, default=1)) > (cores := len(usable_cores())):
-        raise InputError(f"--threads and --jobs ask for {needed} cores, but this process may use only {cores}.")
+        raise InputError(
+            f"--threads and --jobs ask for {needed} cores, but this process may use only {cores}."
+        )
 
 
 def _check_size(options: Options, backends: int) -> None:
     if empty := [key for key, values in options.set.items() if not values]:
         raise InputError(f"--set {empty[0]} has no value.")
-    axes: list[Sized] = [options.task or built_in_tasks(), options.mode, options.threads, *options.set.values()]
+    axes: list[Sized] = [
+        options.task or built_in_tasks(),
+        options.mode,
+        options.threads,
+        *options.set.values(),
+    ]
     cells = backends * options.repeats * math.prod(max(1, len(axis)) for axis in axes)
     if cells > MAX_CELLS:
-        raise InputError(f"this is {cells:,} measurements, and the limit is {MAX_CELLS:,}. Sweep fewer values.")
+        raise InputError(
+            f"this is {cells:,} measurements, and the limit is {MAX_CELLS:,}. Sweep fewer values."
+        )

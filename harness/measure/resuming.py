@@ -35,18 +35,26 @@ def store_plan(plan: Plan, folder: Path, save: Path | None) -> None:
     """With the defaults filled in and whole paths, so that it means the same later, from any folder."""
     tasks = plan.options.task or (built_in_tasks() if plan.options.timed else [])
     named = {
-        "task": [name if name in built_in_tasks() else str(Path(name).absolute()) for name in tasks],
+        "task": [
+            name if name in built_in_tasks() else str(Path(name).absolute()) for name in tasks
+        ],
         "backend": [plugin.reference for plugin in plan.plugins],
     }
-    stored = StoredPlan(options=plan.options.model_copy(update=named), save=save and save.absolute())
-    write_whole(local_folder(folder / PLANS) / f"{plan.run_id}.plan", stored.model_dump_json(indent=1))
+    stored = StoredPlan(
+        options=plan.options.model_copy(update=named), save=save and save.absolute()
+    )
+    write_whole(
+        local_folder(folder / PLANS) / f"{plan.run_id}.plan", stored.model_dump_json(indent=1)
+    )
 
 
 def stored_plans(folder: Path, given: Options) -> list[tuple[Plan, Path | None]]:
     """Each run that was started in the folder, and where it saves its model."""
     changes = {name: value for name, value in given if value != getattr(Options(), name)}
     if extra := [name for name in changes if name not in MAY_CHANGE]:
-        raise InputError(f"--resume takes its options from the folder. Leave out --{extra[0].replace('_', '-')}.")
+        raise InputError(
+            f"--resume takes its options from the folder. Leave out --{extra[0].replace('_', '-')}."
+        )
     plans = []
     files = sorted((folder / PLANS).glob("*.plan"), key=lambda file: file.stat().st_mtime)
     # A finished run, whose task may since have changed, must not hold up one that is not.
@@ -54,10 +62,19 @@ def stored_plans(folder: Path, given: Options) -> list[tuple[Plan, Path | None]]
         try:
             stored = StoredPlan.model_validate_json(file.read_bytes())
         except ValidationError:
-            raise InputError(f"{file} is damaged, or from a newer harness. Start the run again with --out.") from None
-        plans.append((replace(make_plan(stored.options.model_copy(update=changes)), run_id=file.stem), stored.save))
+            raise InputError(
+                f"{file} is damaged, or from a newer harness. Start the run again with --out."
+            ) from None
+        plans.append(
+            (
+                replace(make_plan(stored.options.model_copy(update=changes)), run_id=file.stem),
+                stored.save,
+            )
+        )
     if not plans:
-        raise InputError(f"{folder} holds no run to resume: it has no {PLANS} folder. Start one with --out {folder}.")
+        raise InputError(
+            f"{folder} holds no run to resume: it has no {PLANS} folder. Start one with --out {folder}."
+        )
     return plans
 
 
@@ -70,13 +87,21 @@ def claimed(plan: Plan, results: Results) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        raise InputError(f"another harness is still running in {folder}. Let it finish, or stop it.") from None
+        raise InputError(
+            f"another harness is still running in {folder}. Let it finish, or stop it."
+        ) from None
     try:
         yield
-        if all(record.status in ("ok", "unsupported") for record in results if record.run_id == plan.run_id):
+        if all(
+            record.status in ("ok", "unsupported")
+            for record in results
+            if record.run_id == plan.run_id
+        ):
             (folder / PLANS / f"{plan.run_id}.done").touch()
     except InputError:
-        if not any(record_file(folder, plan, cell).exists() for cell in plan.cells()):  # a mistake, not a run
+        if not any(
+            record_file(folder, plan, cell).exists() for cell in plan.cells()
+        ):  # a mistake, not a run
             (folder / PLANS / f"{plan.run_id}.plan").unlink(missing_ok=True)
         raise
     finally:
@@ -98,15 +123,24 @@ def progress_of(plan: Plan, folder: Path) -> tuple[list[Record], list[Cell]]:
             continue
         kept.append(record)
         if cell.plugin.name not in versions and record.versions:
-            python, packages = ready_python(cell.plugin), [name for name in record.versions if name != "python"]
+            python, packages = (
+                ready_python(cell.plugin),
+                [name for name in record.versions if name != "python"],
+            )
             versions[cell.plugin.name] = (
                 installed_versions(python, packages) if python and plan.options.runs_here else {}
             )
         now = _conditions(plan, cell, versions.get(cell.plugin.name, {}) if record.versions else {})
         _refuse_changes(folder, record, now)
     tasks = {workload.task.name for workload in plan.workloads}
-    if renamed := [own.task for own in _records_in(folder) if own.run_id == plan.run_id and own.task not in tasks]:
-        raise InputError(f"cannot resume {folder}: the task {renamed[0]!r} now has another name. Undo that.")
+    if renamed := [
+        own.task
+        for own in _records_in(folder)
+        if own.run_id == plan.run_id and own.task not in tasks
+    ]:
+        raise InputError(
+            f"cannot resume {folder}: the task {renamed[0]!r} now has another name. Undo that."
+        )
     return kept, left
 
 
@@ -123,7 +157,10 @@ def _conditions(plan: Plan, cell: Cell, versions: dict[str, str]) -> dict[str, A
         now.update(task=cell.workload.task.without_folders().model_dump(exclude_none=True))
         now["the data's fingerprint"] = cell.workload.examples.fingerprint
     if plan.options.runs_here:
-        now.update(machine=str(this_machine()), threads=cell.threads or len(usable_cores()) // plan.options.jobs)
+        now.update(
+            machine=str(this_machine()),
+            threads=cell.threads or len(usable_cores()) // plan.options.jobs,
+        )
     return now
 
 

@@ -28,7 +28,9 @@ def results_folder(out: str | Path | None, plan: Plan) -> Iterator[Results]:
     write_whole(folder / "table.md", report(load(folder)) + "\n")
 
 
-def execute(plan: Plan, cells: list[Cell], results: Results, watcher: Watcher, save: Path | None = None) -> None:
+def execute(
+    plan: Plan, cells: list[Cell], results: Results, watcher: Watcher, save: Path | None = None
+) -> None:
     assert results.folder is not None
     places: dict[Path, int] = {}
     with contextlib.closing(_measure(plan, cells, results.folder, watcher, save)) as measurements:
@@ -56,7 +58,9 @@ def _measure(
         try:
             from harness.measure.cluster import measure_on_cluster
         except ImportError as error:
-            raise InputError(f"--cluster needs {error.name}. Install the harness with its extra, [cluster].") from None
+            raise InputError(
+                f"--cluster needs {error.name}. Install the harness with its extra, [cluster]."
+            ) from None
         yield from measure_on_cluster(plan, cells, folder)
     elif plan.options.jobs > 1:
         yield from measure_side_by_side(plan, cells, folder)

@@ -15,7 +15,10 @@ MAX_PREDICTIONS = 200
 
 
 def summarize(job: Job, outcome: Outcome, encoding: Encoding) -> dict[str, Any]:
-    history = [{key: _short(value) for key, value in row.items()} for row in outcome.measured.get("history", [])]
+    history = [
+        {key: _short(value) for key, value in row.items()}
+        for row in outcome.measured.get("history", [])
+    ]
     timings = _timings(outcome.measured.get("epoch_seconds", []), job.setup.steps_per_epoch)
     return {"history": history, **timings, **_answers(job, outcome, encoding)}
 
@@ -36,7 +39,9 @@ def _answers(job: Job, outcome: Outcome, encoding: Encoding) -> dict[str, Any]:
     y, outputs, count = job.y_test, outcome.test_outputs, len(encoding.classes)
     if job.setup.loss == "mse":
         every = math.ceil(len(y) / MAX_PREDICTIONS)
-        actual, predicted = (encoding.target_scaling.undo(values[::every])[:, 0].tolist() for values in (y, outputs))
+        actual, predicted = (
+            encoding.target_scaling.undo(values[::every])[:, 0].tolist() for values in (y, outputs)
+        )
         return {"predictions": list(zip(map(_short, actual), map(_short, predicted), strict=True))}
     if not 0 < count <= MAX_CONFUSION_CLASSES:
         return {}

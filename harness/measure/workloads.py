@@ -25,7 +25,9 @@ class Workload:
     examples: Examples | None
     settings: dict[str, Any] = field(default_factory=dict)  # the --set values that made it
     missing: str | None = None  # why there are no examples
-    cost: float = 0.0  # a guess at one training's seconds, to order the work and to tell the time left
+    cost: float = (
+        0.0  # a guess at one training's seconds, to order the work and to tell the time left
+    )
 
     @property
     def public_settings(self) -> dict[str, Any]:
@@ -41,8 +43,15 @@ class Workload:
 
 def task_workloads(options: Options) -> list[Workload]:
     """Each task with each combination of settings. All the files are checked before any data is read."""
-    sweeps = [dict(zip(options.set, values, strict=True)) for values in itertools.product(*options.set.values())]
-    files = [(load_task(name, sweep), sweep) for name in options.task or built_in_tasks() for sweep in sweeps]
+    sweeps = [
+        dict(zip(options.set, values, strict=True))
+        for values in itertools.product(*options.set.values())
+    ]
+    files = [
+        (load_task(name, sweep), sweep)
+        for name in options.task or built_in_tasks()
+        for sweep in sweeps
+    ]
     read: dict[str, Examples | Unavailable] = {}
     return [_workload(file, sweep, options, read) for file, sweep in files]
 
@@ -53,20 +62,33 @@ def probe_workloads(options: Options) -> list[Workload]:
     return [checked_workload(task, examples, options, {}) for task, examples in probes()]
 
 
-def checked_workload(task: Task, examples: Examples, options: Options, settings: dict[str, Any]) -> Workload:
-    prepared = prepare(task, examples, options.seed, quick=True)  # a sample shows any misfit, and costs little
+def checked_workload(
+    task: Task, examples: Examples, options: Options, settings: dict[str, Any]
+) -> Workload:
+    prepared = prepare(
+        task, examples, options.seed, quick=True
+    )  # a sample shows any misfit, and costs little
     rows, train = len(prepared.x_train if options.quick else examples.y), task.train
     steps = math.ceil(rows / train.batch_size)
     if "train.epochs" not in settings:
-        budget = min(train.epochs, max(QUICK_MIN_EPOCHS, QUICK_STEPS // steps)) if options.quick else train.epochs
-        train = train.model_copy(update={"epochs": budget if options.epochs is None else options.epochs})
+        budget = (
+            min(train.epochs, max(QUICK_MIN_EPOCHS, QUICK_STEPS // steps))
+            if options.quick
+            else train.epochs
+        )
+        train = train.model_copy(
+            update={"epochs": budget if options.epochs is None else options.epochs}
+        )
     flops = 3 * rows * sum(layer.flops for layer in walk(prepared.layers))
     cost = 1 + options.timed * train.epochs * (steps * 1e-4 + flops / 4e10)
     return Workload(task.model_copy(update={"train": train}), examples, settings, cost=cost)
 
 
 def _workload(
-    file: TaskFile, settings: dict[str, Any], options: Options, read: dict[str, Examples | Unavailable]
+    file: TaskFile,
+    settings: dict[str, Any],
+    options: Options,
+    read: dict[str, Examples | Unavailable],
 ) -> Workload:
     key = f"{file.path.parent} {file.task.data!r}"
     with file.named_in_errors():

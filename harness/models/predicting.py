@@ -33,7 +33,9 @@ def predict(
     """A row for each row given, in order. What reading them changed is in the frame's `attrs["notes"]`."""
     saved, layers, weights = load_model(Path(model))
     plugin, loss = _choose_backend(saved, backend), saved.task.train.loss
-    new = read_rows(rows, saved.encoding, data_section(set or {}, match_case=saved.task.data.match_case))
+    new = read_rows(
+        rows, saved.encoding, data_section(set or {}, match_case=saved.task.data.match_case)
+    )
     x = saved.encoding.features(new.rows)
     # A backend is built for a training, so it is given one, of no epochs.
     sample = x[:SAMPLE_ROWS]
@@ -43,9 +45,19 @@ def predict(
         else np.zeros((len(sample), *layers[-1].output), np.float32)
     )
     setup = Setup(
-        layers, loss, Optimizer("sgd", 1.0), sample, y, 1, epochs=0, mode="stock", threads=len(usable_cores())
+        layers,
+        loss,
+        Optimizer("sgd", 1.0),
+        sample,
+        y,
+        1,
+        epochs=0,
+        mode="stock",
+        threads=len(usable_cores()),
     )
-    answers = _answers(_outputs(plugin, Job(setup, weights, x, timed=False), offline), loss, saved.encoding)
+    answers = _answers(
+        _outputs(plugin, Job(setup, weights, x, timed=False), offline), loss, saved.encoding
+    )
     if new.files:
         answers.insert(0, "file", new.files)
     if isinstance(rows[0], pd.DataFrame):
@@ -59,13 +71,17 @@ def _choose_backend(saved: SavedModel, given: str | Path | None) -> Plugin:
         return find_backend(str(given))
     # The file is data: it may name a built-in backend, but never a path to run or a version to install.
     if (name := (saved.backend or "").partition("@")[0]) not in built_in_backends():
-        raise InputError("the model was trained by a backend of your own. Name it, or any other, with --backend.")
+        raise InputError(
+            "the model was trained by a backend of your own. Name it, or any other, with --backend."
+        )
     return find_backend(name)
 
 
 def _outputs(plugin: Plugin, job: Job, offline: bool) -> Array:
     try:
-        worker = Worker(plugin, ensure_python(plugin, offline=offline), usable_cores(), "cpu", lambda: False)
+        worker = Worker(
+            plugin, ensure_python(plugin, offline=offline), usable_cores(), "cpu", lambda: False
+        )
         with scratch_folder() as folder:
             try:
                 return worker.run(job, folder / "log", lambda row: None).test_outputs
@@ -80,7 +96,9 @@ def _outputs(plugin: Plugin, job: Job, offline: bool) -> Array:
 def _answers(outputs: Array, loss: str, encoding: Encoding) -> pd.DataFrame:
     if not np.isfinite(outputs).all():
         row = np.argwhere(~np.isfinite(outputs))[0][0] + 1
-        raise InputError(f"row {row:,} is so far from the training data that the model's output is not finite.")
+        raise InputError(
+            f"row {row:,} is so far from the training data that the model's output is not finite."
+        )
     count = outputs.shape[1]
     names = encoding.targets or ([f"y{index}" for index in range(count)] if count > 1 else ["y"])
     if loss == "mse":
@@ -93,5 +111,7 @@ def _answers(outputs: Array, loss: str, encoding: Encoding) -> pd.DataFrame:
         np.hstack([1 - chances, chances]) if count == 1 else chances,
         columns=[f"probability_{name}" for name in encoding.classes],
     )
-    answers.insert(0, "prediction", np.array(encoding.classes, object)[metrics.labels(loss, outputs).ravel()])
+    answers.insert(
+        0, "prediction", np.array(encoding.classes, object)[metrics.labels(loss, outputs).ravel()]
+    )
     return answers

@@ -24,7 +24,9 @@ DESCRIPTION, WEIGHTS = "model.json", "weights.npz"
 
 class SavedModel(BaseModel, frozen=True):
     format: Literal[1] = 1
-    backend: str | None  # a built-in one's name. A path is never kept: loading a model must not run the code it names
+    backend: (
+        str | None
+    )  # a built-in one's name. A path is never kept: loading a model must not run the code it names
     task: Task
     encoding: Encoding
 
@@ -32,11 +34,15 @@ class SavedModel(BaseModel, frozen=True):
 def check_room(folder: Path) -> None:
     """Before training, so that neither an earlier model nor the new one is lost."""
     if any((folder / name).exists() for name in (DESCRIPTION, WEIGHTS)):
-        raise InputError(f"--save: {folder} already holds a model. Choose another folder, or delete that one.")
+        raise InputError(
+            f"--save: {folder} already holds a model. Choose another folder, or delete that one."
+        )
     folder.mkdir(parents=True, exist_ok=True)
 
 
-def save_model(folder: Path, task: Task, encoding: Encoding, weights: Weights, plugin: Plugin) -> None:
+def save_model(
+    folder: Path, task: Task, encoding: Encoding, weights: Weights, plugin: Plugin
+) -> None:
     archive = io.BytesIO()
     np.savez(archive, **weights)  # type: ignore[arg-type]
     write_whole(folder / WEIGHTS, archive.getvalue())
@@ -48,11 +54,19 @@ def save_model(folder: Path, task: Task, encoding: Encoding, weights: Weights, p
 def load_model(folder: Path) -> tuple[SavedModel, tuple[Layer, ...], Weights]:
     file = folder / DESCRIPTION
     if not file.is_file() or not (folder / WEIGHTS).is_file():
-        raise InputError(f"{folder} is no saved model: that has {DESCRIPTION} and {WEIGHTS}. Make one with run --save.")
+        raise InputError(
+            f"{folder} is no saved model: that has {DESCRIPTION} and {WEIGHTS}. Make one with run --save."
+        )
     try:
         content = from_json(file.read_bytes())
-        if isinstance(content, dict) and isinstance(found := content.get("format"), int) and found > FORMAT:
-            raise InputError(f"{file} has model format {found}, and this harness reads up to {FORMAT}. Upgrade it.")
+        if (
+            isinstance(content, dict)
+            and isinstance(found := content.get("format"), int)
+            and found > FORMAT
+        ):
+            raise InputError(
+                f"{file} has model format {found}, and this harness reads up to {FORMAT}. Upgrade it."
+            )
         model = SavedModel.model_validate(content)
     except ValidationError as error:
         raise InputError(f"{file} is damaged: {explain(error, content)}") from None
@@ -60,7 +74,10 @@ def load_model(folder: Path) -> tuple[SavedModel, tuple[Layer, ...], Weights]:
         raise
     except ValueError as error:
         raise InputError(f"{file} is damaged: {error}.") from None
-    layers, stored = resolve_layers(model.task.model, model.encoding.shape), read_npz(folder / WEIGHTS)
+    layers, stored = (
+        resolve_layers(model.task.model, model.encoding.shape),
+        read_npz(folder / WEIGHTS),
+    )
     shapes = {key: shape for layer in walk(layers) for key, shape in layer.tensors.items()}
     for key, shape in shapes.items():
         if key not in stored or stored[key].shape != shape or stored[key].dtype.kind != "f":

@@ -17,7 +17,13 @@ Guesses = Iterator[tuple[str, Array]]
 
 def likely_cause(evidence: Evidence) -> str | None:
     error = np.linalg.norm(evidence.found - evidence.expected.value)
-    guess = _for_update if evidence.is_update else _for_outputs if evidence.subject == "outputs" else _for_value
+    guess = (
+        _for_update
+        if evidence.is_update
+        else _for_outputs
+        if evidence.subject == "outputs"
+        else _for_value
+    )
     with np.errstate(all="ignore"):
         for cause, values in guess(evidence):
             if np.linalg.norm(evidence.found - values) < error / 20:
@@ -35,44 +41,80 @@ def _for_outputs(evidence: Evidence) -> Guesses:
         return forward(layers, x, Pass(weights, training=False))[0]
 
     yield '"same" padding puts the odd pixel first, not last', outputs(_with(layers, pads=None))
-    yield "flatten in C, H, W order, not H, W, C", outputs(layers, _flattened_by_channel(layers, weights))
+    yield (
+        "flatten in C, H, W order, not H, W, C",
+        outputs(layers, _flattened_by_channel(layers, weights)),
+    )
     for slope in (0.2, 0.3):
         yield f"leaky_relu has the slope {slope}, not 0.01", outputs(_with(layers, slope=slope))
     for epsilon in (1e-3, 2e-5, 1e-6):
-        yield f"a norm has its framework's epsilon of {epsilon:g}", outputs(_with(layers, epsilon=epsilon))
+        yield (
+            f"a norm has its framework's epsilon of {epsilon:g}",
+            outputs(_with(layers, epsilon=epsilon)),
+        )
 
 
 def _for_update(evidence: Evidence) -> Guesses:
-    setup, step, key, gradients = evidence.setup, evidence.step, evidence.subject, list(evidence.gradients)
+    setup, step, key, gradients = (
+        evidence.setup,
+        evidence.step,
+        evidence.subject,
+        list(evidence.gradients),
+    )
     optimizer, tensor = setup.optimizer, evidence.before[key].astype(np.float64)
     assert step is not None
-    if any(not np.array_equal(evidence.after[name], value) for name, value in evidence.before.items()):
+    if any(
+        not np.array_equal(evidence.after[name], value) for name, value in evidence.before.items()
+    ):
         yield f"{key} is never updated", 0 * tensor
     short = len(step.rows) < setup.batch_size
     yield "the short last batch is dropped" if short else "the step is skipped", 0 * tensor
 
-    in_order, run = slice(step.start, step.start + len(step.rows)), Pass(evidence.before, training=True)
+    in_order, run = (
+        slice(step.start, step.start + len(step.rows)),
+        Pass(evidence.before, training=True),
+    )
     loss_and_gradients(setup.layers, setup.loss, setup.x[in_order], setup.y[in_order], run)
     yield "the shuffle is ignored", update(optimizer, [*gradients[:-1], run.gradients[key]], tensor)
     for factor in _summing_factors(evidence):
-        yield "the loss is summed, not averaged", update(optimizer, [factor * g for g in gradients], tensor)
-    yield "the optimizer's state is lost between steps or epochs", update(optimizer, gradients[-1:], tensor)
+        yield (
+            "the loss is summed, not averaged",
+            update(optimizer, [factor * g for g in gradients], tensor),
+        )
+    yield (
+        "the optimizer's state is lost between steps or epochs",
+        update(optimizer, gradients[-1:], tensor),
+    )
 
     if optimizer.nesterov:
         ahead = optimizer.momentum**2 * decayed_sum(gradients, optimizer.momentum)
         chainer = -optimizer.learning_rate * (ahead + (1 + optimizer.momentum) * gradients[-1])
-        yield "Nesterov momentum uses the velocity after its update, as Chainer's NesterovAG does", chainer
+        yield (
+            "Nesterov momentum uses the velocity after its update, as Chainer's NesterovAG does",
+            chainer,
+        )
     if optimizer.type != "sgd":
-        moved = replace(optimizer, epsilon=optimizer.epsilon * math.sqrt(1 - optimizer.beta2 ** len(gradients)))
+        moved = replace(
+            optimizer, epsilon=optimizer.epsilon * math.sqrt(1 - optimizer.beta2 ** len(gradients))
+        )
         yield (
             "Adam's epsilon is added after the bias correction, as in PyTorch and optax",
             update(moved, gradients, tensor),
         )
-        yield "Adam's epsilon is its framework's 1e-8", update(replace(optimizer, epsilon=1e-8), gradients, tensor)
+        yield (
+            "Adam's epsilon is its framework's 1e-8",
+            update(replace(optimizer, epsilon=1e-8), gradients, tensor),
+        )
     if optimizer.weight_decay:
         plain, penalty = replace(optimizer, weight_decay=0.0), optimizer.weight_decay * tensor
-        yield "weight decay is an L2 penalty, not decoupled", update(plain, [g + penalty for g in gradients], tensor)
-        yield "weight decay is not scaled by the learning rate", update(plain, gradients, tensor) - penalty
+        yield (
+            "weight decay is an L2 penalty, not decoupled",
+            update(plain, [g + penalty for g in gradients], tensor),
+        )
+        yield (
+            "weight decay is not scaled by the learning rate",
+            update(plain, gradients, tensor) - penalty,
+        )
 
 
 def _for_value(evidence: Evidence) -> Guesses:
@@ -81,10 +123,15 @@ def _for_value(evidence: Evidence) -> Guesses:
         for factor in _summing_factors(evidence):
             yield "the loss is summed, not averaged", factor * evidence.expected.value
     elif evidence.subject.endswith("variance"):
-        layer = next(layer for layer in walk(evidence.setup.layers) if evidence.subject in layer.tensors)
+        layer = next(
+            layer for layer in walk(evidence.setup.layers) if evidence.subject in layer.tensors
+        )
         count = len(evidence.step.rows) * math.prod(layer.input[:-1])
         new = evidence.expected.value - layer.momentum * evidence.before[evidence.subject]
-        yield "batch norm keeps the unbiased variance", evidence.expected.value + new / max(1, count - 1)
+        yield (
+            "batch norm keeps the unbiased variance",
+            evidence.expected.value + new / max(1, count - 1),
+        )
 
 
 def _summing_factors(evidence: Evidence) -> tuple[int, ...]:
@@ -105,7 +152,9 @@ def _with(layers: Sequence[Layer], **changes: Any) -> tuple[Layer, ...]:
 
 def _flattened_by_channel(layers: Sequence[Layer], weights: Weights) -> Weights:
     """Weights with which the reference computes what a model that flattens in C, H, W order would."""
-    flatten = next((layer for layer in layers if layer.type == "flatten" and len(layer.input) == 3), None)
+    flatten = next(
+        (layer for layer in layers if layer.type == "flatten" and len(layer.input) == 3), None
+    )
     dense = next((layer for layer in layers if layer.type == "dense"), None)
     if flatten is None or dense is None:
         return weights

@@ -26,10 +26,28 @@ def dropout_trials(setup: Setup) -> list[Trial]:
     schedules = ((row,), (np.array([0, 1]),), (row, row))  # one step; two in an epoch; two epochs
     trials = []
     for rate in rates:
-        layers = Layer("dropout", "0", (WIDTH,), (WIDTH,), rate=rate), Layer("dense", "1", (WIDTH,), (1,))
-        own = replace(setup, layers=layers, loss="mse", optimizer=Optimizer("sgd", RATE), x=x, y=y, batch_size=1)
+        layers = (
+            Layer("dropout", "0", (WIDTH,), (WIDTH,), rate=rate),
+            Layer("dense", "1", (WIDTH,), (1,)),
+        )
+        own = replace(
+            setup,
+            layers=layers,
+            loss="mse",
+            optimizer=Optimizer("sgd", RATE),
+            x=x,
+            y=y,
+            batch_size=1,
+        )
         # As many steps as the timed run, so that the backend chooses its loop alike.
-        trials.append(Trial(weights, schedules, x[:1], replace(own, epochs=setup.epochs * setup.steps_per_epoch // 2)))
+        trials.append(
+            Trial(
+                weights,
+                schedules,
+                x[:1],
+                replace(own, epochs=setup.epochs * setup.steps_per_epoch // 2),
+            )
+        )
     return trials
 
 
@@ -37,9 +55,14 @@ def dropout_fault(trial: Trial, observations: Sequence[Observation]) -> str | No
     assert trial.setup is not None
     rate = trial.setup.layers[0].rate
     moved = [observation.weights["1.kernel"][:, 0] for observation in observations]
-    for kernel, steps, when in zip(moved, (1, 2, 2), ("one step", "two steps", "two epochs"), strict=True):
+    for kernel, steps, when in zip(
+        moved, (1, 2, 2), ("one step", "two steps", "two epochs"), strict=True
+    ):
         share, expected = float((kernel == 0).mean()), rate**steps
-        if abs(share - expected) > SIGMAS * math.sqrt(expected * (1 - expected) / WIDTH) + SIGMAS / WIDTH:
+        if (
+            abs(share - expected)
+            > SIGMAS * math.sqrt(expected * (1 - expected) / WIDTH) + SIGMAS / WIDTH
+        ):
             cause = "the rate is wrong" if steps == 1 else "a mask is used again"
             return f"dropout: {share:.1%} of inputs were dropped throughout {when}, not {expected:.1%}: {cause}"
     scale = moved[0][moved[0] != 0] / (2 * RATE)

@@ -13,11 +13,17 @@ def update(optimizer: Optimizer, gradients: Sequence[Array], tensor: Array) -> A
     rate, steps = optimizer.learning_rate, len(gradients)
     if optimizer.type == "sgd":
         velocity = decayed_sum(gradients, optimizer.momentum)
-        return -rate * (gradients[-1] + optimizer.momentum * velocity if optimizer.nesterov else velocity)
+        return -rate * (
+            gradients[-1] + optimizer.momentum * velocity if optimizer.nesterov else velocity
+        )
     first = (1 - optimizer.beta1) * decayed_sum(gradients, optimizer.beta1)
-    second = (1 - optimizer.beta2) * decayed_sum([np.square(gradient) for gradient in gradients], optimizer.beta2)
+    second = (1 - optimizer.beta2) * decayed_sum(
+        [np.square(gradient) for gradient in gradients], optimizer.beta2
+    )
     correction = math.sqrt(1 - optimizer.beta2**steps) / (1 - optimizer.beta1**steps)
-    return -rate * (correction * first / (np.sqrt(second) + optimizer.epsilon) + optimizer.weight_decay * tensor)
+    return -rate * (
+        correction * first / (np.sqrt(second) + optimizer.epsilon) + optimizer.weight_decay * tensor
+    )
 
 
 def decayed_sum(values: Sequence[Array], decay: float) -> Array:

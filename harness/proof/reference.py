@@ -72,7 +72,9 @@ def loss_and_gradients(layers: Sequence[Layer], loss: str, x: Array, y: Array, r
 def _activate(layer: Layer, x: Array, arithmetic: Exact) -> Result:
     match layer.activation:
         case "relu" | "leaky_relu":
-            slope = np.where(arithmetic.choose(x), 1.0, layer.slope if layer.activation == "leaky_relu" else 0.0)
+            slope = np.where(
+                arithmetic.choose(x), 1.0, layer.slope if layer.activation == "leaky_relu" else 0.0
+            )
             y = x * slope
         case "tanh":
             y = arithmetic.round(np.tanh(x))
@@ -94,7 +96,9 @@ def _dense(layer: Layer, x: Array, run: Pass) -> Result:
 
     def back(gradient: Array) -> Array:
         gradient = rounded(gradient)
-        run.gradients[f"{layer.name}.kernel"] = rounded(x.T @ gradient, len(x)).reshape(stored.shape)
+        run.gradients[f"{layer.name}.kernel"] = rounded(x.T @ gradient, len(x)).reshape(
+            stored.shape
+        )
         run.sum_gradient(layer, "bias", gradient)
         return rounded(gradient @ kernel.T, kernel.shape[1])
 
@@ -123,7 +127,9 @@ def _windows(layer: Layer, x: Array) -> Result:
 def _conv2d(layer: Layer, x: Array, run: Pass) -> Result:
     windows, back_to_pixels = _windows(layer, x)
     y, back = _dense(layer, windows.reshape(-1, math.prod(windows.shape[3:])), run)
-    return y.reshape(len(x), *layer.output), lambda g: back_to_pixels(back(g.reshape(y.shape)).reshape(windows.shape))
+    return y.reshape(len(x), *layer.output), lambda g: back_to_pixels(
+        back(g.reshape(y.shape)).reshape(windows.shape)
+    )
 
 
 def _avg_pool(layer: Layer, x: Array, run: Pass) -> Result:
@@ -170,7 +176,9 @@ def _norm(layer: Layer, x: Array, run: Pass) -> Result:
         variance = mean_of(np.square(x - mean))
     if by_batch and run.training:
         for part, value in (("mean", mean), ("variance", variance)):
-            blend = layer.momentum * rounded(run.tensor(layer, part)) + (1 - layer.momentum) * value.reshape(-1)
+            blend = layer.momentum * rounded(run.tensor(layer, part)) + (
+                1 - layer.momentum
+            ) * value.reshape(-1)
             run.statistics[f"{layer.name}.{part}"] = blend
     spread = np.sqrt(variance + layer.epsilon)
     normal, scale = (x - mean) / spread, run.tensor(layer, "scale")

@@ -26,13 +26,18 @@ def plan_steps(setup: Setup) -> list[Step]:
     rows, size = len(setup.x), setup.batch_size
     short = rows % size or size // 2
     first = [size] * min(2, (rows - short) // size) + [short] * (short > 0)
-    sizes = [first, [size] * min(2, sum(first) // size)] if rows > size else [[size], [size], [short or size]]
+    sizes = (
+        [first, [size] * min(2, sum(first) // size)]
+        if rows > size
+        else [[size], [size], [short or size]]
+    )
     random, steps = np.random.default_rng(setup.seed), []
     for epoch, batches in enumerate(sizes):
         order = random.choice(rows, sum(batches), replace=False)
         starts = np.cumsum([0, *batches[:-1]])
         steps += [
-            Step(epoch, order[start : start + count], start) for start, count in zip(starts, batches, strict=True)
+            Step(epoch, order[start : start + count], start)
+            for start, count in zip(starts, batches, strict=True)
         ]
     return steps
 
@@ -40,14 +45,20 @@ def plan_steps(setup: Setup) -> list[Step]:
 def step_trial(setup: Setup, weights: Weights, x_test: Array) -> Trial:
     steps = plan_steps(setup)
     schedules = tuple(_orders(steps[:count]) for count in range(len(steps) + 1))
-    without_masks = replace(setup, layers=_keep_everything(setup.layers)) if setup.has("dropout") else None
+    without_masks = (
+        replace(setup, layers=_keep_everything(setup.layers)) if setup.has("dropout") else None
+    )
     return Trial(weights, schedules, np.array(x_test[:OUTPUT_ROWS]), without_masks)
 
 
 def _orders(steps: list[Step]) -> tuple[Array, ...]:
     epochs = sorted({step.epoch for step in steps})
-    return tuple(np.concatenate([step.rows for step in steps if step.epoch == epoch]) for epoch in epochs)
+    return tuple(
+        np.concatenate([step.rows for step in steps if step.epoch == epoch]) for epoch in epochs
+    )
 
 
 def _keep_everything(layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
-    return tuple(replace(layer, rate=0.0, layers=_keep_everything(layer.layers)) for layer in layers)
+    return tuple(
+        replace(layer, rate=0.0, layers=_keep_everything(layer.layers)) for layer in layers
+    )

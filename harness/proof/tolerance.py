@@ -31,16 +31,25 @@ def expect(compute: Callable[[Exact], Weights], *, kinks: bool = False) -> dict[
     values = compute(exact)
     choices = [margin > 0 for margin in exact.margins]
     random = np.random.default_rng(0)
-    errors, doubts = dict.fromkeys(values, 0.0), [np.zeros(margin.shape, bool) for margin in exact.margins]
+    errors, doubts = (
+        dict.fromkeys(values, 0.0),
+        [np.zeros(margin.shape, bool) for margin in exact.margins],
+    )
     for _ in range(NOISY_PASSES):
         noisy = Noisy(choices, random)
         for key, value in compute(noisy).items():
             errors[key] = max(errors[key], float(np.abs(value - values[key]).max()))
-        for doubt, margin, moved in zip(doubts, exact.margins, noisy.margins, strict=True) if kinks else ():
-            doubt |= (np.abs(margin) <= MARGIN * np.sqrt(np.mean(np.square(moved - margin)))) & (moved != margin)
+        for doubt, margin, moved in (
+            zip(doubts, exact.margins, noisy.margins, strict=True) if kinks else ()
+        ):
+            doubt |= (np.abs(margin) <= MARGIN * np.sqrt(np.mean(np.square(moved - margin)))) & (
+                moved != margin
+            )
     slack = {key: np.array(MARGIN * error) for key, error in errors.items()}
     for reversals in _groups(doubts, exact.margins):
-        flipped = compute(Replayed([choice ^ reverse for choice, reverse in zip(choices, reversals, strict=True)]))
+        flipped = compute(
+            Replayed([choice ^ reverse for choice, reverse in zip(choices, reversals, strict=True)])
+        )
         slack = {key: slack[key] + 2 * np.abs(flipped[key] - values[key]) for key in values}
     return {key: Expected(values[key], slack[key]) for key in values}
 
@@ -53,17 +62,26 @@ def expect_update(optimizer: Optimizer, gradients: Sequence[Expected], tensor: A
     betas = 0 if optimizer.type == "sgd" else 2 / (1 - optimizer.beta1) + 2 / (1 - optimizer.beta2)
     slack = ROUNDOFF * (4 * np.abs(tensor) + (4 * MARGIN + betas) * np.abs(change))
     for step, gradient in enumerate(gradients):
-        ends = [[*exact[:step], gradient.value + sign * gradient.slack, *exact[step + 1 :]] for sign in (-1, 1)]
-        slack = slack + np.maximum(*(np.abs(update(optimizer, end, tensor) - change) for end in ends))
+        ends = [
+            [*exact[:step], gradient.value + sign * gradient.slack, *exact[step + 1 :]]
+            for sign in (-1, 1)
+        ]
+        slack = slack + np.maximum(
+            *(np.abs(update(optimizer, end, tensor) - change) for end in ends)
+        )
     return Expected(change, slack)
 
 
 def _groups(doubts: list[Array], margins: list[Array]) -> list[list[Array]]:
     """Each doubtful choice alone, or in a few groups if there are many; then all at once. Equal margins stay close."""
-    places = [(layer, index) for layer, doubt in enumerate(doubts) for index in np.flatnonzero(doubt)]
+    places = [
+        (layer, index) for layer, doubt in enumerate(doubts) for index in np.flatnonzero(doubt)
+    ]
     places.sort(key=lambda place: abs(margins[place[0]].flat[place[1]]))
     groups = []
-    for members in np.array_split(np.array(places), min(len(places), KINK_PASSES)) if places else ():
+    for members in (
+        np.array_split(np.array(places), min(len(places), KINK_PASSES)) if places else ()
+    ):
         groups.append([np.zeros_like(doubt) for doubt in doubts])
         for layer, index in members:
             groups[-1][layer].flat[index] = True

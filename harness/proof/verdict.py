@@ -45,7 +45,9 @@ def judge(job: Job, outcome: Outcome) -> Verdict:
             return Verdict(next(filter(None, faults), None), worst)
     assert mismatch is not None
     cause = causes.likely_cause(mismatch)
-    return Verdict(mismatch.describe() + (f" Likely cause: {cause}." if cause else ""), min(worst, 1e30))
+    return Verdict(
+        mismatch.describe() + (f" Likely cause: {cause}." if cause else ""), min(worst, 1e30)
+    )
 
 
 def _wrong_weights(given: Weights, returned: Weights) -> str | None:
@@ -70,11 +72,18 @@ def _evidence(job: Job, outcome: Outcome, kinks: bool) -> Iterator[Evidence]:
         if count == len(steps):
             yield _outputs(f"after step {count}", setup, after, x)
     if job.timed:
-        yield _outputs("after training", setup, Observation(outcome.weights, outcome.test_outputs[:OUTPUT_ROWS]), x)
+        yield _outputs(
+            "after training",
+            setup,
+            Observation(outcome.weights, outcome.test_outputs[:OUTPUT_ROWS]),
+            x,
+        )
 
 
 def _outputs(when: str, setup: Setup, seen: Observation, x: Array) -> Evidence:
-    expected = expect(lambda arithmetic: {"": forward(setup.layers, x, Pass(seen.weights, False, arithmetic))[0]})
+    expected = expect(
+        lambda arithmetic: {"": forward(setup.layers, x, Pass(seen.weights, False, arithmetic))[0]}
+    )
     return Evidence(when, "outputs", expected[""], seen.outputs, setup, seen.weights, x=x)
 
 
@@ -90,7 +99,10 @@ def _expect_step(setup: Setup, step: Step, weights: Weights, kinks: bool) -> dic
 
 
 def _step(
-    setup: Setup, steps: list[Step], expected: list[dict[str, Expected]], seen: Sequence[Observation]
+    setup: Setup,
+    steps: list[Step],
+    expected: list[dict[str, Expected]],
+    seen: Sequence[Observation],
 ) -> Iterator[Evidence]:
     when, before, after = f"step {len(steps)}", seen[-2], seen[-1]
     for key, tensor in before.weights.items():
@@ -102,7 +114,9 @@ def _step(
         else:
             wanted = history[-1]
         gradients = [gradient.value for gradient in history]
-        yield Evidence(when, key, wanted, found, setup, before.weights, steps[-1], gradients, after.weights)
+        yield Evidence(
+            when, key, wanted, found, setup, before.weights, steps[-1], gradients, after.weights
+        )
     if after.loss is not None:
         shares = np.array([len(step.rows) * (step.epoch == steps[-1].epoch) for step in steps])
         losses = [[step["loss"].value, step["loss"].slack] for step in expected]

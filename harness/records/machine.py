@@ -34,6 +34,10 @@ def this_machine() -> Machine:
 def _cpu_name() -> str:
     with contextlib.suppress(OSError, IndexError):
         if psutil.MACOS:
-            return subprocess.check_output(["sysctl", "-n", "machdep.cpu.brand_string"], text=True).strip()
-        return Path("/proc/cpuinfo").read_text().split("model name")[1].splitlines()[0].strip(" \t:")
+            return subprocess.check_output(
+                ["sysctl", "-n", "machdep.cpu.brand_string"], text=True
+            ).strip()
+        return (
+            Path("/proc/cpuinfo").read_text().split("model name")[1].splitlines()[0].strip(" \t:")
+        )
     return platform.processor() or platform.machine()

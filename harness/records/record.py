@@ -95,7 +95,9 @@ class Record(BaseModel):
         for home in (repr(str(Path.home()))[1:-1], str(Path.home())):
             reason = re.sub(rf"{re.escape(home)}\b", "~", reason) if len(home) > 1 else reason
         reason = re.sub(r"(?<=://)[^/\s]*@", "", re.sub(r"(://[^\s?]*)\?\S*", r"\1", reason))
-        folders = r"""(?<![\w:/.~])(?:file://|~|[A-Za-z]:)?(?:[/\\]+[^/\\\s'"]+)+[/\\]+(?=[^/\\\s])"""
+        folders = (
+            r"""(?<![\w:/.~])(?:file://|~|[A-Za-z]:)?(?:[/\\]+[^/\\\s'"]+)+[/\\]+(?=[^/\\\s])"""
+        )
         return re.sub(folders, "…/", reason)
 
     @property
@@ -114,7 +116,11 @@ class Record(BaseModel):
             "jobs": self.jobs,
             "quick": self.quick,
             "tune_for": self.tune_for,
-            **{key: value for key, value in task.items() if not key.startswith("data") or key in _SHAPING_DATA},
+            **{
+                key: value
+                for key, value in task.items()
+                if not key.startswith("data") or key in _SHAPING_DATA
+            },
             "data": self.data_fingerprint,
         }
 
@@ -135,7 +141,9 @@ def flatten(value: Any, place: str = "") -> dict[str, Any]:
     if not isinstance(value, dict | list):
         return {place[1:]: value}
     items = value.items() if isinstance(value, dict) else enumerate(value)
-    return {key: leaf for name, item in items for key, leaf in flatten(item, f"{place}.{name}").items()}
+    return {
+        key: leaf for name, item in items for key, leaf in flatten(item, f"{place}.{name}").items()
+    }
 
 
 def differences(before: dict[str, Any], after: dict[str, Any]) -> str:

@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 class Results(list[Record]):
     def __init__(
-        self, records: Iterable[Record] = (), folder: Path | None = None, problems: Iterable[str] = ()
+        self,
+        records: Iterable[Record] = (),
+        folder: Path | None = None,
+        problems: Iterable[str] = (),
     ) -> None:
         super().__init__(records)
         self.folder = folder

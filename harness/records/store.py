@@ -54,22 +54,38 @@ def load(results: str | Path) -> Results:
     found = (file for file in path.rglob("*.json") if file.name not in NOT_RECORDS)
     for file in sorted(found) if path.is_dir() else [path]:
         try:
-            unique |= {(_cell(own), own.started, own.status, *own.epoch_seconds): own for own in read_records(file)}
+            unique |= {
+                (_cell(own), own.started, own.status, *own.epoch_seconds): own
+                for own in read_records(file)
+            }
         except InputError as error:
             loaded.problems.append(str(error))
     # Nor is a copy of a failure that --resume has since mended.
     mended = {_cell(record): record.started for record in unique.values() if record.status == "ok"}
-    loaded += (own for own in unique.values() if own.status == "ok" or mended.get(_cell(own), "") <= own.started)
+    loaded += (
+        own
+        for own in unique.values()
+        if own.status == "ok" or mended.get(_cell(own), "") <= own.started
+    )
     if not loaded:
         raise InputError(
-            " ".join(loaded.problems[:3]) or f"{results} holds no records. Give a folder that `matrix` wrote."
+            " ".join(loaded.problems[:3])
+            or f"{results} holds no records. Give a folder that `matrix` wrote."
         )
     loaded.sort(key=lambda record: record.started)
     return loaded
 
 
 def _cell(record: Record) -> Hashable:
-    return record.run_id, record.task, record.backend, record.mode, record.seed, record.threads, repr(record.settings)
+    return (
+        record.run_id,
+        record.task,
+        record.backend,
+        record.mode,
+        record.seed,
+        record.threads,
+        repr(record.settings),
+    )
 
 
 def read_records(file: Path) -> list[Record]:
@@ -88,6 +104,8 @@ def read_records(file: Path) -> list[Record]:
         raise
     except ValidationError as error:
         first = error.errors()[0]
-        raise InputError(f"{file} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg'].lower()}.") from None
+        raise InputError(
+            f"{file} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg'].lower()}."
+        ) from None
     except (ValueError, OSError) as error:
         raise InputError(f"{file} is damaged: {error}.") from None

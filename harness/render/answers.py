@@ -17,7 +17,11 @@ def answer(contest: Contest) -> str:
 
 def commands(records: Sequence[Record]) -> list[str]:
     """One for each run. A user's own task and backend go by their names, since records keep no paths."""
-    return list(dict.fromkeys(_command(own) for own in group(records, lambda record: record.run_id).values()))
+    return list(
+        dict.fromkeys(
+            _command(own) for own in group(records, lambda record: record.run_id).values()
+        )
+    )
 
 
 def _speed(contest: Contest) -> str:
@@ -26,17 +30,32 @@ def _speed(contest: Contest) -> str:
 
     if not contest.ranked:
         return "Nothing could be ranked."
-    fastest, rest = contest.ranked[0], [side for side in contest.ranked if side not in contest.winners]
+    fastest, rest = (
+        contest.ranked[0],
+        [side for side in contest.ranked if side not in contest.winners],
+    )
     assert fastest.time is not None
     seconds = f"{figure(fastest.time.value)} s"
     if len(contest.ranked) == 1:
         return f"Only {name(fastest)} has a time: {seconds}."
-    lead = f"{winners_text(contest)} are tied for fastest" if contest.winners[1:] else f"{name(fastest)} is fastest"
+    lead = (
+        f"{winners_text(contest)} are tied for fastest"
+        if contest.winners[1:]
+        else f"{name(fastest)} is fastest"
+    )
     if not rest:
-        return f"{lead}, at about {seconds}" + (", in one run." if len(fastest.finished) == 1 else ".")
+        return f"{lead}, at about {seconds}" + (
+            ", in one run." if len(fastest.finished) == 1 else "."
+        )
     ratio = contest.ratios[rest[0]]
-    sure = f"95% interval {figure(ratio.low)} to {figure(ratio.high)}" if ratio.is_bounded else "one run, no interval"
-    return f"{lead}, at {seconds}; {name(rest[0])} takes {figure(ratio.value)} times as long ({sure})."
+    sure = (
+        f"95% interval {figure(ratio.low)} to {figure(ratio.high)}"
+        if ratio.is_bounded
+        else "one run, no interval"
+    )
+    return (
+        f"{lead}, at {seconds}; {name(rest[0])} takes {figure(ratio.value)} times as long ({sure})."
+    )
 
 
 def _agreement(contest: Contest) -> str:
@@ -60,12 +79,23 @@ def _command(records: list[Record]) -> str:
 
     first, seeds = records[0], {record.seed for record in records}
     built_in = built_in_tasks()
-    tasks = dict.fromkeys(record.task + ".toml" * (record.task not in built_in) for record in records)
+    tasks = dict.fromkeys(
+        record.task + ".toml" * (record.task not in built_in) for record in records
+    )
     timed = any(record.train_seconds is not None or record.status != "ok" for record in records)
     words = ["python", "-m", "harness", "matrix" if timed else "verify", "--task", ",".join(tasks)]
-    words += ["--backend", listed("backend"), "--mode", listed("mode"), "--threads", listed("threads")]
+    words += [
+        "--backend",
+        listed("backend"),
+        "--mode",
+        listed("mode"),
+        "--threads",
+        listed("threads"),
+    ]
     for key in first.settings:
-        values = dict.fromkeys(toml_text(value) for own in records if (value := own.settings.get(key)) is not None)
+        values = dict.fromkeys(
+            toml_text(value) for own in records if (value := own.settings.get(key)) is not None
+        )
         words += ["--set", f"{key}={','.join(values)}"]
     options = {
         "--seed": (min(seeds), 0),
@@ -75,6 +105,11 @@ def _command(records: list[Record]) -> str:
         "--device": (first.device, "cpu"),
         "--jobs": (first.jobs, 1),
     }
-    words += [word for option, (value, usual) in options.items() if value != usual for word in (option, str(value))]
+    words += [
+        word
+        for option, (value, usual) in options.items()
+        if value != usual
+        for word in (option, str(value))
+    ]
     unchecked = any(record.status == "ok" and record.verified is None for record in records)
     return shlex.join(words + ["--quick"] * first.quick + ["--no-verify"] * unchecked)

@@ -12,18 +12,30 @@ from harness.render.text import estimate_text, figure
 Column = Callable[[Contest, Side], str]
 
 
-def choose_columns(extras: str | Sequence[str] = (), target_accuracy: float | None = None) -> dict[str, Column]:
+def choose_columns(
+    extras: str | Sequence[str] = (), target_accuracy: float | None = None
+) -> dict[str, Column]:
     """By their headings. `extras` are keys of EXTRAS, or "all"."""
-    names = [name.strip() for text in ([extras] if isinstance(extras, str) else extras) for name in text.split(",")]
+    names = [
+        name.strip()
+        for text in ([extras] if isinstance(extras, str) else extras)
+        for name in text.split(",")
+    ]
     columns = dict(_USUAL)
     for name in EXTRAS if "all" in names else filter(None, names):
         if name not in EXTRAS:
-            raise InputError(f"--columns: there is no column {name!r}. {suggest(name, [*EXTRAS, 'all'])}")
+            raise InputError(
+                f"--columns: there is no column {name!r}. {suggest(name, [*EXTRAS, 'all'])}"
+            )
         columns |= EXTRAS[name]
     if target_accuracy is not None:
         if not 0 < target_accuracy <= 1:
-            raise InputError(f"--target-accuracy is {target_accuracy:g}. Give a share up to 1, such as 0.85.")
-        columns[f"to {target_accuracy:g} (s)"] = _median(partial(seconds_to_accuracy, target=target_accuracy))
+            raise InputError(
+                f"--target-accuracy is {target_accuracy:g}. Give a share up to 1, such as 0.85."
+            )
+        columns[f"to {target_accuracy:g} (s)"] = _median(
+            partial(seconds_to_accuracy, target=target_accuracy)
+        )
     return columns
 
 
@@ -65,17 +77,27 @@ def _gain(read: Reading, contest: Contest, side: Side) -> str:
 def _payback(contest: Contest, side: Side) -> str:
     """The steps after which tuned mode has earned back what it costs, once, beyond stock."""
     stock = contest.stock_beside(side)
-    figures = [own.median(read) for read in ("compile_seconds", step_us) for own in (side, stock or side)]
+    figures = [
+        own.median(read) for read in ("compile_seconds", step_us) for own in (side, stock or side)
+    ]
     if not stock or None in figures:
         return ""
     once, stock_once, step, stock_step = (value or 0.0 for value in figures)
-    return f"{math.ceil(max(0, once - stock_once) * 1e6 / (stock_step - step)):,}" if step < stock_step else "never"
+    return (
+        f"{math.ceil(max(0, once - stock_once) * 1e6 / (stock_step - step)):,}"
+        if step < stock_step
+        else "never"
+    )
 
 
 def _samples_per_second(contest: Contest, side: Side) -> str:
     step, record = side.median(step_us), contest.first
     steps = side.median("steps_per_epoch")
-    return figure(record.train_rows / steps / step * 1e6) if step and steps and record.train_rows else ""
+    return (
+        figure(record.train_rows / steps / step * 1e6)
+        if step and steps and record.train_rows
+        else ""
+    )
 
 
 _USUAL: dict[str, Column] = {

@@ -8,7 +8,18 @@ from harness.records.store import write_whole
 
 Spec = dict[str, Any]
 # Okabe and Ito's colours without black and yellow, which one background or the other hides; then four of Paul Tol's.
-PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999933", "#AA4499", "#44AA99", "#888888"]
+PALETTE = [
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#D55E00",
+    "#999933",
+    "#AA4499",
+    "#44AA99",
+    "#888888",
+]
 CONFIG: Spec = {
     "view": {"stroke": None, "continuousWidth": 320, "continuousHeight": 190, "discreteWidth": 320},
     "legend": {"orient": "top", "title": None, "columns": 4},
@@ -35,4 +46,7 @@ def save_image(spec: Spec, file: Path) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     whole = {**spec, "config": CONFIG}
     is_svg = file.suffix.lower() == ".svg"
-    write_whole(file, vl_convert.vegalite_to_svg(whole) if is_svg else vl_convert.vegalite_to_png(whole, scale=2))
+    write_whole(
+        file,
+        vl_convert.vegalite_to_svg(whole) if is_svg else vl_convert.vegalite_to_png(whole, scale=2),
+    )

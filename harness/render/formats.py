@@ -22,7 +22,14 @@ from harness.render.table import build_table
 from harness.render.text import markdown_text, spreadsheet_text
 
 FORMATS = ("md", "html", "csv", "json")
-_TOO_LONG_FOR_A_CELL = ("history", "epoch_seconds", "resolved_task", "classes", "confusion", "predictions")
+_TOO_LONG_FOR_A_CELL = (
+    "history",
+    "epoch_seconds",
+    "resolved_task",
+    "classes",
+    "confusion",
+    "predictions",
+)
 
 
 def report(
@@ -45,7 +52,9 @@ def report(
         [own if isinstance(own, Results) else load(own) for own in results],
     )
     if format in ("csv", "json"):
-        text = (as_csv if format == "csv" else as_json)([record for own in loaded for record in own])
+        text = (as_csv if format == "csv" else as_json)(
+            [record for own in loaded for record in own]
+        )
     elif not any(loaded):
         raise InputError("there is no record to report.")
     elif format == "html":
@@ -67,8 +76,16 @@ def _contests(loaded: list[Results]) -> list[Contest]:
     if len(loaded) == 1:
         return find_contests(loaded[0])
     names = [own.folder.resolve().name if own.folder else "" for own in loaded]
-    labels = names if len(set(names)) == len(names) else [f"{index}. {name}" for index, name in enumerate(names, 1)]
-    return [contest for own, label in zip(loaded, labels, strict=True) for contest in find_contests(own, folder=label)]
+    labels = (
+        names
+        if len(set(names)) == len(names)
+        else [f"{index}. {name}" for index, name in enumerate(names, 1)]
+    )
+    return [
+        contest
+        for own, label in zip(loaded, labels, strict=True)
+        for contest in find_contests(own, folder=label)
+    ]
 
 
 def _linked_charts(contests: list[Contest], folder: Path, beside: Path) -> str:
@@ -83,7 +100,8 @@ def _linked_charts(contests: list[Contest], folder: Path, beside: Path) -> str:
     for number, contest in enumerate(contests, 1):
         parts += [f"## {markdown_text(contest.title)}", markdown_text(answer(contest))]
         parts += [
-            link(chart, f"{number}-{contest.task[:60]}-{index}") for index, chart in enumerate(charts.of(contest), 1)
+            link(chart, f"{number}-{contest.task[:60]}-{index}")
+            for index, chart in enumerate(charts.of(contest), 1)
         ]
     return "".join(f"\n\n{part}" for part in parts)
 
@@ -94,11 +112,18 @@ def as_json(records: Sequence[Record]) -> str:
 
 def as_csv(records: Sequence[Record]) -> str:
     text = io.StringIO()
-    keys = [field.alias or name for name, field in Record.model_fields.items() if name not in _TOO_LONG_FOR_A_CELL]
+    keys = [
+        field.alias or name
+        for name, field in Record.model_fields.items()
+        if name not in _TOO_LONG_FOR_A_CELL
+    ]
     writer = csv.DictWriter(text, keys, lineterminator="\n")
     writer.writeheader()
     for record in records:
         row = record.model_dump(by_alias=True, exclude=set(_TOO_LONG_FOR_A_CELL))
-        flat = {key: json.dumps(value) if isinstance(value, dict | list) else value for key, value in row.items()}
+        flat = {
+            key: json.dumps(value) if isinstance(value, dict | list) else value
+            for key, value in row.items()
+        }
         writer.writerow({key: spreadsheet_text(value) for key, value in flat.items()})
     return text.getvalue().rstrip("\n")

@@ -30,11 +30,17 @@ def page(contests: Sequence[Contest], columns: dict[str, Column]) -> str:
     sweeps = [figure(chart) for chart in charts.sweeps()]
     sections = [("Sweeps and trends", sweeps)] * bool(sweeps)
     sections += [
-        (contest.title, [figure(chart) for chart in charts.of(contest)]) for contest in contests if contest.ranked
+        (contest.title, [figure(chart) for chart in charts.of(contest)])
+        for contest in contests
+        if contest.ranked
     ]
-    proof = {heading: columns[heading] for heading in ("task", "setting", "backend", "mode", "verified")} | WORST_ERROR
+    proof = {
+        heading: columns[heading] for heading in ("task", "setting", "backend", "mode", "verified")
+    } | WORST_ERROR
     records = [record for contest in contests for side in contest.sides for record in side.records]
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("harness.render"), autoescape=True, trim_blocks=True)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("harness.render"), autoescape=True, trim_blocks=True
+    )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("page.html").render(
         answers=[(contest.title, answer(contest)) for contest in contests],
@@ -43,11 +49,18 @@ def page(contests: Sequence[Contest], columns: dict[str, Column]) -> str:
         sections=sections,
         open_sections=OPEN_SECTIONS,
         versions=dict.fromkeys(
-            (record.backend, ", ".join(f"{name} {version}" for name, version in record.versions.items()))
+            (
+                record.backend,
+                ", ".join(f"{name} {version}" for name, version in record.versions.items()),
+            )
             for record in records
             if record.versions
         ),
         commands=commands(sorted(records, key=lambda record: record.started)),
-        charts={"specs": specs, "datasets": [rows for _, rows in datasets.values()], "config": CONFIG},
+        charts={
+            "specs": specs,
+            "datasets": [rows for _, rows in datasets.values()],
+            "config": CONFIG,
+        },
         vega=vl_convert.javascript_bundle(),
     )

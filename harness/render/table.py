@@ -19,7 +19,11 @@ class Table:
 
     def markdown(self) -> str:
         notes = "\n".join(f"- {markdown_text(note)}" for note in self.notes)
-        parts = [f"Machine: {markdown_text(self.machine)}", markdown_table(self.headings, self.rows), notes]
+        parts = [
+            f"Machine: {markdown_text(self.machine)}",
+            markdown_table(self.headings, self.rows),
+            notes,
+        ]
         return "\n\n".join(filter(None, parts))
 
 
@@ -35,17 +39,26 @@ def build_table(contests: Sequence[Contest], columns: dict[str, Column] | None =
     notes = [*_reading_notes(contests), *_winner_changes(contests), *_reasons(contests)]
     if warning := noise_warning(contests):
         notes.append(f"Warning: {warning}")
-    return Table("; ".join(machines), list(shown), [list(row) for row in zip(*shown.values(), strict=True)], notes)
+    return Table(
+        "; ".join(machines),
+        list(shown),
+        [list(row) for row in zip(*shown.values(), strict=True)],
+        notes,
+    )
 
 
 def winners_text(contest: Contest) -> str:
     one_mode = len({side.mode for side in contest.ranked}) == 1
-    return " and ".join(sorted(side.name if one_mode else f"{side.name} ({side.mode})" for side in contest.winners))
+    return " and ".join(
+        sorted(side.name if one_mode else f"{side.name} ({side.mode})" for side in contest.winners)
+    )
 
 
 def _machine(contest: Contest) -> str:
     record = contest.first
-    return record.work["hardware"] + ("" if "threads" in contest.variant else f", {record.threads} thread(s)")
+    return record.work["hardware"] + (
+        "" if "threads" in contest.variant else f", {record.threads} thread(s)"
+    )
 
 
 def _reading_notes(contests: Sequence[Contest]) -> Iterator[str]:
@@ -62,10 +75,17 @@ def _reading_notes(contests: Sequence[Contest]) -> Iterator[str]:
 
 
 def _winner_changes(contests: Sequence[Contest]) -> Iterator[str]:
-    for name, sweep in group((contest for contest in contests if contest.ranked[1:]), lambda own: own.name).items():
-        spans = [(winners, [own.setting for own in run]) for winners, run in itertools.groupby(sweep, winners_text)]
+    for name, sweep in group(
+        (contest for contest in contests if contest.ranked[1:]), lambda own: own.name
+    ).items():
+        spans = [
+            (winners, [own.setting for own in run])
+            for winners, run in itertools.groupby(sweep, winners_text)
+        ]
         if spans[1:]:
-            wins = "; ".join(f"{winners} at {' and '.join(settings)}" for winners, settings in spans)
+            wins = "; ".join(
+                f"{winners} at {' and '.join(settings)}" for winners, settings in spans
+            )
             yield f"{name}: the winner changes: {wins}."
         elif sweep[1:]:
             yield f"{name}: the fastest at every setting: {spans[0][0]}."
@@ -78,7 +98,9 @@ def _reasons(contests: Sequence[Contest]) -> Iterator[str]:
         for reason, own in group(records, lambda record: record.reason or "").items():
             backends, first = ", ".join(dict.fromkeys(record.backend for record in own)), own[0]
             modes = (
-                f" ({first.mode})" if len({record.mode for record in own}) == 1 and first.status != "skipped" else ""
+                f" ({first.mode})"
+                if len({record.mode for record in own}) == 1 and first.status != "skipped"
+                else ""
             )
             log = f" Log: {first.log}" if first.status == "failed" and first.log else ""
             what = "mismatch" if first.status == "ok" else first.status

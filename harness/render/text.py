@@ -19,7 +19,9 @@ def figure(value: float) -> str:
 
 
 def estimate_text(estimate: "Estimate", show: Callable[[float], str] = figure) -> str:
-    return show(estimate.value) + (f" ({show(estimate.low)} to {show(estimate.high)})" if estimate.is_bounded else "")
+    return show(estimate.value) + (
+        f" ({show(estimate.low)} to {show(estimate.high)})" if estimate.is_bounded else ""
+    )
 
 
 def terminal_text(text: str) -> str:
@@ -35,24 +37,42 @@ def markdown_text(text: str) -> str:
 
 def markdown_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     safe = [[markdown_text(cell) for cell in row] for row in rows]
-    return tabulate(safe, [markdown_text(header) for header in headers], "github", disable_numparse=True)
+    return tabulate(
+        safe, [markdown_text(header) for header in headers], "github", disable_numparse=True
+    )
 
 
 def toml_text(value: Any) -> str:
     if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {toml_text(item)}" for key, item in value.items() if item is not None) + " }"
-    return f"[{', '.join(map(toml_text, value))}]" if isinstance(value, list) else tomlkit.item(value).as_string()
+        return (
+            "{ "
+            + ", ".join(
+                f"{key} = {toml_text(item)}" for key, item in value.items() if item is not None
+            )
+            + " }"
+        )
+    return (
+        f"[{', '.join(map(toml_text, value))}]"
+        if isinstance(value, list)
+        else tomlkit.item(value).as_string()
+    )
 
 
 def spreadsheet_text(value: object) -> object:
     """A leading apostrophe keeps a spreadsheet from running text as a formula. A plain number needs none."""
     is_formula = (
-        isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value) and not re.fullmatch(r"[+-][\d.]+", value)
+        isinstance(value, str)
+        and re.match(r"\s*[=+\-@]|[\t\r]", value)
+        and not re.fullmatch(r"[+-][\d.]+", value)
     )
     return f"'{value}" if is_formula else value
 
 
 def spreadsheet_csv(table: "pd.DataFrame") -> str:
-    texts = {name: values.map(spreadsheet_text) for name, values in table.items() if values.dtype.kind not in "biuf"}
+    texts = {
+        name: values.map(spreadsheet_text)
+        for name, values in table.items()
+        if values.dtype.kind not in "biuf"
+    }
     safe = table.assign(**texts).rename(columns=spreadsheet_text)
     return safe.to_csv(index=False, lineterminator="\n", float_format="%.8g")

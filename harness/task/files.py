@@ -29,7 +29,9 @@ class TaskFile:
         try:
             yield
         except InputError as error:
-            place = f"task {self.path.stem}" if self.path.parent == folders.TASKS else self.path.name
+            place = (
+                f"task {self.path.stem}" if self.path.parent == folders.TASKS else self.path.name
+            )
             raise InputError(f"{place}: {error}") from None
 
 
@@ -41,9 +43,13 @@ def load_task(name: str | Path, settings: Mapping[str, Any] | None = None) -> Ta
     """Read a built-in task or a file. `settings` replace its values, by dotted keys such as train.epochs."""
     path = folders.TASKS / f"{name}.toml" if name in built_in_tasks() else Path(name).absolute()
     if not path.is_file():
-        raise InputError(f"{str(name)!r} is neither a built-in task nor a file. {suggest(str(name), built_in_tasks())}")
+        raise InputError(
+            f"{str(name)!r} is neither a built-in task nor a file. {suggest(str(name), built_in_tasks())}"
+        )
     if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{name} is over 1 MB, the limit for a task file. For data, write a task with `harness new`.")
+        raise InputError(
+            f"{name} is over 1 MB, the limit for a task file. For data, write a task with `harness new`."
+        )
     try:
         content = tomllib.loads(path.read_text("utf-8-sig"))
     except UnicodeDecodeError:
@@ -62,7 +68,9 @@ def parse_task(content: dict[str, Any], place: str) -> Task:
     if _is_deeper(content, MAX_DEPTH):
         raise _too_deep(place)
     if isinstance(version := content.get("format"), int) and version > FORMAT:
-        raise InputError(f"{place} has task format {version}, and this harness reads up to {FORMAT}. Upgrade it.")
+        raise InputError(
+            f"{place} has task format {version}, and this harness reads up to {FORMAT}. Upgrade it."
+        )
     try:
         return Task.model_validate(content)
     except ValidationError as error:
@@ -72,12 +80,16 @@ def parse_task(content: dict[str, Any], place: str) -> Task:
 def data_section(settings: Mapping[str, Any], **known: Any) -> schema.Data:
     """For the commands that have no task file yet, whose --set takes the keys under [data]."""
     if others := [key for key in settings if not key.startswith("data.")]:
-        raise InputError(f"--set {others[0]}: this command takes only the data's keys, such as data.header.")
+        raise InputError(
+            f"--set {others[0]}: this command takes only the data's keys, such as data.header."
+        )
     content = known | {key.removeprefix("data."): value for key, value in settings.items()}
     try:
         return schema.Data.model_validate(content)
     except ValidationError as error:
-        raise InputError(f"--set data.{explain(error, content, list(schema.Data.model_fields))}") from None
+        raise InputError(
+            f"--set data.{explain(error, content, list(schema.Data.model_fields))}"
+        ) from None
 
 
 def explain(error: ValidationError, content: Any, known_keys: list[str] | None = None) -> str:
@@ -93,11 +105,16 @@ def explain(error: ValidationError, content: Any, known_keys: list[str] | None =
         case "union_tag_not_found":
             return f'{where} needs a type, such as type = "dense" or type = "adam".'
         case "union_tag_invalid":
-            tag, tags = problem["ctx"]["tag"], problem["ctx"]["expected_tags"].replace("'", "").split(", ")
+            tag, tags = (
+                problem["ctx"]["tag"],
+                problem["ctx"]["expected_tags"].replace("'", "").split(", "),
+            )
             return f"{where} has the unknown type {tag!r}. {suggest(tag, tags)}"
         case "value_error":
             return f"{where}: {problem['ctx']['error']}.".removeprefix(": ")
-    return f"{where} is {problem['input']!r:.60}, but {problem['msg'].replace('Input ', '').lower()}."
+    return (
+        f"{where} is {problem['input']!r:.60}, but {problem['msg'].replace('Input ', '').lower()}."
+    )
 
 
 def _locate(location: tuple[int | str, ...], content: Any, *, missing: bool) -> str:
@@ -122,11 +139,16 @@ def _keys_beside(location: tuple[int | str, ...]) -> list[str]:
 
 
 def _assign(content: dict[str, Any], key: str, value: Any) -> None:
-    steps = [int(step) if step.isdecimal() else step for step in key.replace("[", ".").replace("]", "").split(".")]
+    steps = [
+        int(step) if step.isdecimal() else step
+        for step in key.replace("[", ".").replace("]", "").split(".")
+    ]
     try:
         functools.reduce(lambda table, step: table[step], steps[:-1], content)[steps[-1]] = value  # type: ignore[index]
     except (KeyError, IndexError, TypeError):
-        raise InputError(f"--set {key}: the task has no such place. A key is like model.layers.0.units.") from None
+        raise InputError(
+            f"--set {key}: the task has no such place. A key is like model.layers.0.units."
+        ) from None
 
 
 def _is_deeper(value: Any, limit: int) -> bool:

@@ -39,12 +39,21 @@ class Data(Section):
     decimal: Literal[".", ","] | None = None
     encoding: Text | None = None
     sheet: str | None = None
-    image_size: Annotated[list[Annotated[int, Field(gt=0, le=4096)]], Field(min_length=2, max_length=2)] | None = None
+    image_size: (
+        Annotated[list[Annotated[int, Field(gt=0, le=4096)]], Field(min_length=2, max_length=2)]
+        | None
+    ) = None
     channels: Literal[1, 3] | None = None
 
     @property
     def targets(self) -> list[ColumnName]:
-        return self.target if isinstance(self.target, list) else [] if self.target is None else [self.target]
+        return (
+            self.target
+            if isinstance(self.target, list)
+            else []
+            if self.target is None
+            else [self.target]
+        )
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -102,7 +111,8 @@ class Residual(_Layer):
 
 
 AnyLayer = Annotated[
-    Dense | Conv2d | Pool | Flatten | BatchNorm | LayerNorm | Dropout | Residual, Field(discriminator="type")
+    Dense | Conv2d | Pool | Flatten | BatchNorm | LayerNorm | Dropout | Residual,
+    Field(discriminator="type"),
 ]
 
 
@@ -157,5 +167,9 @@ class Task(Section):
 
     def without_folders(self) -> Self:
         """For whatever gets published: a folder's name may be a user's."""
-        names = {key: PurePath(path).name or "." for key in PATH_KEYS if (path := getattr(self.data, key))}
+        names = {
+            key: PurePath(path).name or "."
+            for key in PATH_KEYS
+            if (path := getattr(self.data, key))
+        }
         return self.model_copy(update={"data": self.data.model_copy(update=names)})

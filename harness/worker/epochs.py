@@ -55,7 +55,10 @@ class Epochs:
 
     def batches(self) -> list[Array]:
         """The rows of each batch of this epoch."""
-        return [self.order[start : start + self._batch_size] for start in range(0, len(self.order), self._batch_size)]
+        return [
+            self.order[start : start + self._batch_size]
+            for start in range(0, len(self.order), self._batch_size)
+        ]
 
     def end(self, loss: Any = None) -> None:
         """End the epoch. `loss` is the framework's own mean over the epoch's rows, or its list of batch means."""
@@ -68,7 +71,9 @@ class Epochs:
         self.seconds.append(time.perf_counter() - self._started)
         self.cpu_seconds += time.process_time() - self._cpu_started
         if isinstance(loss, list):
-            loss = np.average([float(mean) for mean in loss], weights=[len(rows) for rows in self.batches()])
+            loss = np.average(
+                [float(mean) for mean in loss], weights=[len(rows) for rows in self.batches()]
+            )
         self.losses.append(None if loss is None else float(loss))
 
     def evaluate(self) -> Row:

@@ -13,7 +13,9 @@ import numpy as np
 from harness.worker.contract import Layer, Optimizer, Setup
 from harness.worker.jobs import Job, Observation, Outcome, Trial
 
-_TYPES = {kind.__name__: kind for kind in (Layer, Optimizer, Setup, Trial, Observation, Job, Outcome)}
+_TYPES = {
+    kind.__name__: kind for kind in (Layer, Optimizer, Setup, Trial, Observation, Job, Outcome)
+}
 
 
 def pack(value: Any, file: Path) -> None:
@@ -47,7 +49,11 @@ def unpack(file: Path) -> Any:
 
 def _is_whole_file(array: Any) -> bool:
     """A slice of a mapped array keeps the file's name, but has the whole array as its base."""
-    return isinstance(array, np.memmap) and array.filename is not None and not isinstance(array.base, np.ndarray)
+    return (
+        isinstance(array, np.memmap)
+        and array.filename is not None
+        and not isinstance(array.base, np.ndarray)
+    )
 
 
 def _frozen(value: Any) -> Any:

@@ -50,7 +50,9 @@ def serve(code: Path, *, fork: bool, packages: list[str]) -> None:
     try:
         backend_type = _load(code)
     except Exception as error:
-        channel.send("invalid" if isinstance(error, NotABackend) else "failed", reason=_explain(error))
+        channel.send(
+            "invalid" if isinstance(error, NotABackend) else "failed", reason=_explain(error)
+        )
         return
     gc.freeze()  # so that no collection on the clock walks them, or copies their pages after a fork
     gc.enable()
@@ -78,22 +80,39 @@ def _work(backend_type: type[Backend], request: dict[str, str], channel: Channel
         for stream in (1, 2):
             os.dup2(log.fileno(), stream)
     try:
-        parcel.pack(perform(backend_type, parcel.unpack(folder / "job.json"), report), folder / "outcome.json")
+        parcel.pack(
+            perform(backend_type, parcel.unpack(folder / "job.json"), report),
+            folder / "outcome.json",
+        )
         channel.send("done")
     except Exception as error:
-        channel.send("unsupported" if isinstance(error, Unsupported) else "failed", reason=_explain(error))
+        channel.send(
+            "unsupported" if isinstance(error, Unsupported) else "failed", reason=_explain(error)
+        )
 
 
 def _load(code: Path) -> type[Backend]:
     """Import a file, or a folder as a package, and find the one backend in it."""
-    spec = importlib.util.spec_from_file_location("harness_backend", code / "__init__.py" if code.is_dir() else code)
+    spec = importlib.util.spec_from_file_location(
+        "harness_backend", code / "__init__.py" if code.is_dir() else code
+    )
     assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    classes = {item for item in vars(module).values() if inspect.isclass(item) and issubclass(item, Backend)}
-    found = [item for item in classes if not classes.intersection(item.__subclasses__()) and item is not Backend]
+    classes = {
+        item
+        for item in vars(module).values()
+        if inspect.isclass(item) and issubclass(item, Backend)
+    }
+    found = [
+        item
+        for item in classes
+        if not classes.intersection(item.__subclasses__()) and item is not Backend
+    ]
     if len(found) != 1:
-        raise NotABackend(f"it must define one subclass of harness.worker.Backend, and has {len(found)}")
+        raise NotABackend(
+            f"it must define one subclass of harness.worker.Backend, and has {len(found)}"
+        )
     if missing := sorted(found[0].__abstractmethods__):
         raise NotABackend(f"{found[0].__name__} lacks {', '.join(f'{name}()' for name in missing)}")
     return found[0]

@@ -27,13 +27,19 @@ class Failure(Exception):
 
 
 def perform(backend_type: type[Backend], job: Job, report: Callable[[Row], None]) -> Outcome:
-    job.setup.x.reshape(-1)[:: mmap.PAGESIZE // 4].sum()  # reading the mapped data in is not the framework's work
+    job.setup.x.reshape(-1)[
+        :: mmap.PAGESIZE // 4
+    ].sum()  # reading the mapped data in is not the framework's work
     started = time.perf_counter()
     backend = backend_type(job.setup)
     backend.load(_copied(job.weights))
-    measured = _time_training(backend, job, report, time.perf_counter() - started) if job.timed else {}
+    measured = (
+        _time_training(backend, job, report, time.perf_counter() - started) if job.timed else {}
+    )
     weights, test_outputs = _copied(backend.weights()), outputs(backend, job.x_test)
-    measured.update(backend.device_facts(), techniques=backend.techniques, peak_memory_mb=_peak_memory_mb())
+    measured.update(
+        backend.device_facts(), techniques=backend.techniques, peak_memory_mb=_peak_memory_mb()
+    )
     if job.latency:
         measured.update(_time_inference(backend, job.x_test[:1]))
     started = time.perf_counter()
@@ -57,14 +63,19 @@ def outputs(backend: Backend, x: Array) -> Array:
 
 
 def _chunk_rows(setup: Setup) -> int:
-    widest = max(math.prod(shape) for layer in walk(setup.layers) for shape in (layer.input, layer.output))
+    widest = max(
+        math.prod(shape) for layer in walk(setup.layers) for shape in (layer.input, layer.output)
+    )
     return max(1, min(CHUNK_VALUES // widest, len(setup.x), 2_000))
 
 
 def _time_training(backend: Backend, job: Job, report: Callable[[Row], None], spent: float) -> Row:
     setup = job.setup
     assert job.y_test is not None and job.target_scale is not None
-    parts, target_scale = {"train": (setup.x, setup.y), "test": (job.x_test, job.y_test)}, job.target_scale
+    parts, target_scale = (
+        {"train": (setup.x, setup.y), "test": (job.x_test, job.y_test)},
+        job.target_scale,
+    )
 
     def evaluate(epoch: int) -> Row:
         row = {}
@@ -81,22 +92,37 @@ def _time_training(backend: Backend, job: Job, report: Callable[[Row], None], sp
         return row
 
     def order_of(epoch: int) -> Array:
-        return epoch_order(len(setup.x), setup.seed, epoch) if job.shuffle else np.arange(len(setup.x))
+        return (
+            epoch_order(len(setup.x), setup.seed, epoch) if job.shuffle else np.arange(len(setup.x))
+        )
 
     if not setup.epochs:
         return evaluate(0)
     epochs = Epochs(
-        setup.epochs, order_of, setup.batch_size, wait=backend.wait, evaluate=evaluate, report=report, spent=spent
+        setup.epochs,
+        order_of,
+        setup.batch_size,
+        wait=backend.wait,
+        evaluate=evaluate,
+        report=report,
+        spent=spent,
     )
     _train(backend, epochs)
     final = {key: value for key, value in epochs.history[-1].items() if key != "epoch"}
-    return {**final, "epoch_seconds": epochs.seconds, "cpu_seconds": epochs.cpu_seconds, "history": epochs.history}
+    return {
+        **final,
+        "epoch_seconds": epochs.seconds,
+        "cpu_seconds": epochs.cpu_seconds,
+        "history": epochs.history,
+    }
 
 
 def _train(backend: Backend, epochs: Epochs) -> None:
     backend.train(epochs)
     if len(epochs.history) != len(epochs):
-        raise Failure(f"train() ended {len(epochs.history)} epochs, not {len(epochs)}: call epochs.end() after each")
+        raise Failure(
+            f"train() ended {len(epochs.history)} epochs, not {len(epochs)}: call epochs.end() after each"
+        )
 
 
 def _observe(timed: Backend, trial: Trial) -> tuple[Observation, ...]:
@@ -106,10 +132,14 @@ def _observe(timed: Backend, trial: Trial) -> tuple[Observation, ...]:
         backend.load(_copied(trial.weights))
         loss = None
         if orders:
-            epochs = Epochs(len(orders), orders.__getitem__, backend.setup.batch_size, wait=backend.wait)
+            epochs = Epochs(
+                len(orders), orders.__getitem__, backend.setup.batch_size, wait=backend.wait
+            )
             _train(backend, epochs)
             loss = epochs.losses[-1]
-        observations.append(Observation(_copied(backend.weights()), outputs(backend, trial.x), loss))
+        observations.append(
+            Observation(_copied(backend.weights()), outputs(backend, trial.x), loss)
+        )
     return tuple(observations)
 
 
@@ -119,7 +149,9 @@ def _time_inference(backend: Backend, row: Array) -> Row:
         started = time.perf_counter()
         np.asarray(backend.outputs(row))
         seconds.append(time.perf_counter() - started)
-    median, tail = np.percentile(seconds[10:], [50, 99]) * 1e6  # the first calls compile and warm up
+    median, tail = (
+        np.percentile(seconds[10:], [50, 99]) * 1e6
+    )  # the first calls compile and warm up
     return {"latency_us": float(median), "latency_p99_us": float(tail)}
 
 

@@ -9,9 +9,12 @@ from tests.making import command, record, rows_of, store
 
 
 def runs(backend="a", seconds=1.0, run_id="base", repeats=10, spread=0.03, **changes):
-    jitter = np.exp(np.random.RandomState(list(f"{backend}{run_id}".encode())).normal(0, spread, repeats))
+    jitter = np.exp(
+        np.random.RandomState(list(f"{backend}{run_id}".encode())).normal(0, spread, repeats)
+    )
     return Results(
-        record(backend, seconds * factor, repeat, run_id=run_id, **changes) for repeat, factor in enumerate(jitter)
+        record(backend, seconds * factor, repeat, run_id=run_id, **changes)
+        for repeat, factor in enumerate(jitter)
     )
 
 
@@ -49,7 +52,10 @@ def test_each_measure_is_judged_and_a_lost_cell_never_passes(changes, verdict):
 
 
 def test_one_failed_or_damaged_repeat_fails_the_head():
-    assert harness.compare(runs(), Results([*runs(run_id="head"), record(status="failed")])).verdict == "fail"
+    assert (
+        harness.compare(runs(), Results([*runs(run_id="head"), record(status="failed")])).verdict
+        == "fail"
+    )
     (store("head", runs(run_id="head")) / "3.json").write_text("{")
     assert harness.compare(runs(), "head").verdict == "fail"
 
@@ -58,8 +64,14 @@ def test_one_failed_or_damaged_repeat_fails_the_head():
     ("changes", "message"),
     [
         ({"data_fingerprint": "xyz"}, "data was abc and is xyz"),
-        ({"resolved_task": {"train": {"epochs": 5, "batch_size": 10}}}, "train.epochs was 4 and is 5"),
-        ({"machine": {"cpu": "Other", "cores": 2, "memory_gb": 8, "system": "Linux"}}, "hardware was Chip"),
+        (
+            {"resolved_task": {"train": {"epochs": 5, "batch_size": 10}}},
+            "train.epochs was 4 and is 5",
+        ),
+        (
+            {"machine": {"cpu": "Other", "cores": 2, "memory_gb": 8, "system": "Linux"}},
+            "hardware was Chip",
+        ),
     ],
 )
 def test_unlike_work_is_refused_by_name(changes, message):
@@ -79,7 +91,9 @@ def test_too_little_evidence_names_the_repeats_that_would_do():
     def comparison(repeats):
         heads = [record("b", 1.1 ** (-1) ** repeat, repeat) for repeat in range(repeats)]
         return harness.compare(
-            Results([*(record("a", 1, repeat) for repeat in range(repeats)), *heads]), base="a", head="b"
+            Results([*(record("a", 1, repeat) for repeat in range(repeats)), *heads]),
+            base="a",
+            head="b",
         )
 
     assert comparison(4).verdict == "undecided"
@@ -88,20 +102,28 @@ def test_too_little_evidence_names_the_repeats_that_would_do():
 
 def test_more_cells_widen_each_interval():
     def upper(tasks):
-        sides = [Results(own for task in range(tasks) for own in runs(run_id=side, task=str(task))) for side in "bh"]
+        sides = [
+            Results(own for task in range(tasks) for own in runs(run_id=side, task=str(task)))
+            for side in "bh"
+        ]
         return harness.compare(*sides).cells[0].checks[0].harm.high
 
     assert upper(10) > upper(1)
 
 
 def test_one_seed_that_collapses_is_not_trimmed_away():
-    head = Results([*runs(run_id="head", repeats=5), record(repeat=5, run_id="head", test_accuracy=0.33)])
+    head = Results(
+        [*runs(run_id="head", repeats=5), record(repeat=5, run_id="head", test_accuracy=0.33)]
+    )
     assert harness.compare(runs(repeats=6), head).verdict == "undecided"
 
 
 def test_a_given_accuracy_threshold_holds_below_one_test_row():
     sides = runs(test_rows=20), runs(run_id="head", test_rows=20, test_accuracy=0.87)
-    assert (harness.compare(*sides).verdict, harness.compare(*sides, accuracy_threshold=0.01).verdict) == (
+    assert (
+        harness.compare(*sides).verdict,
+        harness.compare(*sides, accuracy_threshold=0.01).verdict,
+    ) == (
         "pass",
         "fail",
     )
@@ -120,4 +142,6 @@ def test_cells_of_another_sitting_count_as_measured_apart():
 def test_unlike_work_is_refused_in_a_sweep_whose_first_value_failed():
     base = Results([record(status="failed", settings={"n": 1}), *runs(settings={"n": 2})])
     with pytest.raises(harness.InputError, match="threads was 2"):
-        harness.compare(base, Results(own for n in (1, 2) for own in runs(settings={"n": n}, threads=1)))
+        harness.compare(
+            base, Results(own for n in (1, 2) for own in runs(settings={"n": n}, threads=1))
+        )

@@ -39,10 +39,17 @@ def test_a_paired_ratios_interval_covers_it_through_drift(repeats):
 @pytest.mark.parametrize("repeats", [3, 10])
 def test_an_unpaired_ratios_interval_covers_it(repeats):
     base, head = np.log(noise(np.random.RandomState(repeats), (2, TRIALS, repeats))).tolist()
-    assert coverage([intervals.unpaired(*sides).interval() for sides in zip(base, head, strict=True)], 0) >= LOWEST
+    assert (
+        coverage(
+            [intervals.unpaired(*sides).interval() for sides in zip(base, head, strict=True)], 0
+        )
+        >= LOWEST
+    )
 
 
 def test_the_intervals_are_the_textbooks():
     assert intervals.median(range(1, 11)) == intervals.Estimate(5.5, 2, 9)
-    assert intervals.paired([1, 2, 3]).interval().high == pytest.approx(2 + 4.303 / 3**0.5, abs=1e-3)
+    assert intervals.paired([1, 2, 3]).interval().high == pytest.approx(
+        2 + 4.303 / 3**0.5, abs=1e-3
+    )
     assert not intervals.median([1.0]).is_bounded

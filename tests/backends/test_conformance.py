@@ -16,7 +16,9 @@ FRAMEWORKS = ["keras", "torch", "chainer", "jax"]
 def assert_all_verified(results, backend):
     refusals = {"unsupported"} if backend == "sklearn" else set()
     assert [
-        (own.task, own.mode, own.reason) for own in results if not own.verified and own.status not in refusals
+        (own.task, own.mode, own.reason)
+        for own in results
+        if not own.verified and own.status not in refusals
     ] == []
     assert any(record.verified for record in results)
 
@@ -29,11 +31,15 @@ def test_the_probes_pass(backend, mode):
 
 @pytest.mark.parametrize("backend", built_in_backends())
 def test_random_models_agree_with_the_reference(backend):
-    assert_all_verified(harness.verify([write_random_task(Path(), seed) for seed in (7, 102)], backend), backend)
+    assert_all_verified(
+        harness.verify([write_random_task(Path(), seed) for seed in (7, 102)], backend), backend
+    )
 
 
 def test_every_backend_and_mode_reaches_the_same_loss_in_each_epoch():
-    task = small_task(rows=33, optimizer={"type": "adam", "learning_rate": 0.01}, epochs=3)  # a last batch of two rows
+    task = small_task(
+        rows=33, optimizer={"type": "adam", "learning_rate": 0.01}, epochs=3
+    )  # a last batch of two rows
     results = harness.matrix(task, [*FRAMEWORKS, "sklearn"], mode="stock,tuned")
     losses = np.array([[row["train_loss"] for row in record.history] for record in results])
     assert losses.shape == (10, 3) and losses[0, 2] < losses[0, 0]
@@ -44,11 +50,15 @@ def test_every_backend_and_mode_reaches_the_same_loss_in_each_epoch():
 
 
 def test_no_backend_stops_early():
-    (record,) = harness.run(small_task(optimizer={"type": "sgd", "learning_rate": 1e-9}, epochs=30), "sklearn")
+    (record,) = harness.run(
+        small_task(optimizer={"type": "sgd", "learning_rate": 1e-9}, epochs=30), "sklearn"
+    )
     assert len(record.history) == 30
 
 
 @needs_data
 def test_the_full_mobile_price_recipe_learns_alike():
-    accuracies = [record.test_accuracy for record in harness.matrix("mobile_price", "chainer,jax,sklearn")]
+    accuracies = [
+        record.test_accuracy for record in harness.matrix("mobile_price", "chainer,jax,sklearn")
+    ]
     assert min(accuracies) >= 0.90 and max(accuracies) - min(accuracies) <= 0.01 + 1e-9

@@ -15,11 +15,19 @@ def test_run_prints_a_row_for_each_epoch_and_then_the_table():
     done = command("run", "--task", "iris", "--backend", "chainer", "--plot", "curves.png")
     heading, *epochs = done.stdout.split("\n\n")[0].splitlines()
     assert done.returncode == 0 and len(epochs) == 50
-    assert heading.split()[:5] == ["epoch", "train_loss", "train_accuracy", "test_loss", "test_accuracy"]
+    assert heading.split()[:5] == [
+        "epoch",
+        "train_loss",
+        "train_accuracy",
+        "test_loss",
+        "test_accuracy",
+    ]
     (row,) = rows_of(done.stdout)
-    assert (row["backend"], row["mode"], row["verified"]) == ("chainer 7.8.1", "tuned", "yes") and float(
-        row["accuracy"]
-    ) > 0.9
+    assert (row["backend"], row["mode"], row["verified"]) == (
+        "chainer 7.8.1",
+        "tuned",
+        "yes",
+    ) and float(row["accuracy"]) > 0.9
     assert rows_of(next(Path("results/runs").glob("*/table.md")).read_text()) == [row]
     assert Path("curves.png").read_bytes().startswith(b"\x89PNG")
 
@@ -35,7 +43,11 @@ def test_run_prints_a_row_for_each_epoch_and_then_the_table():
 )
 def test_bad_input_exits_2_with_one_line(arguments, message):
     done = command(*arguments.split())
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1) and message in done.stderr
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (
+        2,
+        "",
+        1,
+    ) and message in done.stderr
 
 
 def test_help_imports_nothing_heavy():
@@ -52,19 +64,26 @@ def test_the_guide_to_ones_own_data_runs_as_written():
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "own-data.md").read_text(), re.DOTALL)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
-        ["bash", "-ec", "".join(blocks)], capture_output=True, text=True, env={**os.environ, "PATH": path}
+        ["bash", "-ec", "".join(blocks)],
+        capture_output=True,
+        text=True,
+        env={**os.environ, "PATH": path},
     )
     assert done.returncode == 0, done.stderr
     assert done.stdout.splitlines()[-1].startswith("barolo,")
 
 
 def test_the_fixture_reports_training_time_to_pytest_benchmark(monkeypatch):
-    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # under which it would switch itself off
+    monkeypatch.delenv(
+        "PYTEST_XDIST_WORKER", raising=False
+    )  # under which it would switch itself off
     Path("test_mine.py").write_text(
         "def test_mine(benchmark_training):\n"
         f"    benchmark_training({str(small_task())!r}, {str(EXAMPLE)!r}, repeats=2, out='out')"
     )
-    subprocess.run([sys.executable, "-m", "pytest", "-q", "--benchmark-json", "times.json"], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "--benchmark-json", "times.json"], check=True
+    )
     rounds = json.loads(Path("times.json").read_text())["benchmarks"][0]["stats"]["data"]
     assert sorted(rounds) == pytest.approx(
         sorted(json.loads(file.read_text())["train_seconds"] for file in Path("out").glob("*.json"))
@@ -72,17 +91,35 @@ def test_the_fixture_reports_training_time_to_pytest_benchmark(monkeypatch):
 
 
 def test_the_wheel_runs_beside_a_users_own_tasks_and_backends():
-    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", Path.cwd()], cwd=ROOT, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", Path.cwd()],
+        cwd=ROOT,
+        check=True,
+    )
     with zipfile.ZipFile(next(Path().glob("*.whl"))) as wheel:
-        assert {name.split("/")[0] for name in wheel.namelist() if "dist-info" not in name} == {"harness"}
+        assert {name.split("/")[0] for name in wheel.namelist() if "dist-info" not in name} == {
+            "harness"
+        }
         wheel.extractall("site")
     for name in ("tasks.py", "backends.py"):
         Path(name).write_text("raise SystemExit('imported a module of the user')")
     environment = {**os.environ, "PYTHONPATH": str(Path("site").absolute())}
     assert (
         command(
-            "run", "--task", "iris", "--backend", "chainer", "--epochs", 1, "--out", "out", env=environment
+            "run",
+            "--task",
+            "iris",
+            "--backend",
+            "chainer",
+            "--epochs",
+            1,
+            "--out",
+            "out",
+            env=environment,
         ).returncode
         == 0
     )
-    assert "Only chainer (tuned) has a time" in command("report", "out", "--format", "html", env=environment).stdout
+    assert (
+        "Only chainer (tuned) has a time"
+        in command("report", "out", "--format", "html", env=environment).stdout
+    )

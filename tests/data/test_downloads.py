@@ -71,6 +71,9 @@ def test_other_data_never_stands_in(monkeypatch):
 
 def test_missing_data_skips_its_cells_with_the_remedy():
     done = command("matrix", "--task", "iris,churn", "--backend", EXAMPLE, "--epochs", 1)
-    assert {row["task"]: row["verified"] for row in rows_of(done.stdout)} == {"iris": "yes", "churn": "skipped"}
+    assert {row["task"]: row["verified"] for row in rows_of(done.stdout)} == {
+        "iris": "yes",
+        "churn": "skipped",
+    }
     assert "set HARNESS_DATA=DIR" in done.stdout
     assert done.returncode == 3  # the user named churn

@@ -11,7 +11,12 @@ from harness.task.schema import Data
 
 HEADER = ["size", "price", "town", "label"]
 ROWS = [
-    [f"{index % 7}.25", str(900 + 37 * index), ["Zürich", "Oslo", "Bern"][index % 3], "no" if index % 4 else "yes"]
+    [
+        f"{index % 7}.25",
+        str(900 + 37 * index),
+        ["Zürich", "Oslo", "Bern"][index % 3],
+        "no" if index % 4 else "yes",
+    ]
     for index in range(30)
 ]
 
@@ -116,7 +121,10 @@ def test_a_test_file_matches_by_name():
             "'size' has an infinity, or a number beyond float32, in row 31",
         ),
         (text([HEADER, *ROWS, ["1", "1", "Oslo", '"no'], *ROWS]), "quote"),
-        (text([HEADER, ["1", "1", '"big', "no"], *ROWS[:3], ["1", "1", '5" disk', "no"], *ROWS]), "quote in line 2"),
+        (
+            text([HEADER, ["1", "1", '"big', "no"], *ROWS[:3], ["1", "1", '5" disk', "no"], *ROWS]),
+            "quote in line 2",
+        ),
         (text([["400", "410", "where", "kind"], *ROWS]), "may be names or data"),
         ('n,label\n"1,234",a\n"2,345",b\n', "Set data.decimal"),
         (text(ROWS), "set data.header = true"),

@@ -41,8 +41,13 @@ def versioned(monkeypatch, tmp_path):
     for version in ("1.0", "2.0"):
         with zipfile.ZipFile(f"wheels/harness_test_toy-{version}-py3-none-any.whl", "w") as wheel:
             info = f"harness_test_toy-{version}.dist-info"
-            wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: harness-test-toy\nVersion: {version}\n")
-            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+            wheel.writestr(
+                f"{info}/METADATA",
+                f"Metadata-Version: 2.1\nName: harness-test-toy\nVersion: {version}\n",
+            )
+            wheel.writestr(
+                f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+            )
             wheel.writestr(f"{info}/RECORD", "")
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path / "wheels"))
     monkeypatch.setenv("HARNESS_CACHE", str(tmp_path / "cache"))
@@ -70,9 +75,23 @@ def test_offline_installs_nothing(versioned):
 
 
 def test_a_build_that_was_killed_is_built_again_once_by_two_harnesses(versioned):
-    line = [sys.executable, "-m", "harness", "run", "--task", small_task(), "--backend", versioned, "--out", "shared"]
+    line = [
+        sys.executable,
+        "-m",
+        "harness",
+        "run",
+        "--task",
+        small_task(),
+        "--backend",
+        versioned,
+        "--out",
+        "shared",
+    ]
     with subprocess.Popen(line) as killed:
-        while not any(Path("cache").glob("environments/*/build-constraints.txt")) and killed.poll() is None:
+        while (
+            not any(Path("cache").glob("environments/*/build-constraints.txt"))
+            and killed.poll() is None
+        ):
             time.sleep(0.005)
         os.kill(killed.pid, signal.SIGKILL)
     assert ready_python(find_backend(str(versioned))) is None

@@ -39,17 +39,28 @@ def start_worker(address, name):
         "--no-nanny",
         "--no-dashboard",
     ]
-    return subprocess.Popen(line, cwd=folder, env={**os.environ, "HARNESS_CACHE": str(folder), "TMPDIR": str(folder)})
+    return subprocess.Popen(
+        line, cwd=folder, env={**os.environ, "HARNESS_CACHE": str(folder), "TMPDIR": str(folder)}
+    )
 
 
 def test_the_whole_table_arrives_though_a_worker_is_killed():
     task, backends = small_task(), [plugin(name, NAMES_ITS_MACHINE) for name in ("one", "two")]
-    settings = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None, "processes": False}
+    settings = {
+        "host": "127.0.0.1",
+        "protocol": "tcp://",
+        "dashboard_address": None,
+        "processes": False,
+    }
     with distributed.LocalCluster(n_workers=0, **settings) as cluster, ThreadPoolExecutor() as pool:
-        doomed, lucky = (start_worker(cluster.scheduler_address, name) for name in ("doomed", "lucky"))
+        doomed, lucky = (
+            start_worker(cluster.scheduler_address, name) for name in ("doomed", "lucky")
+        )
         try:
             cluster.wait_for_workers(2, timeout=120)
-            running = pool.submit(harness.matrix, task, backends, repeats=6, cluster=cluster.scheduler_address)
+            running = pool.submit(
+                harness.matrix, task, backends, repeats=6, cluster=cluster.scheduler_address
+            )
             while not Path("doomed/busy").exists():
                 assert not running.done(), running.result()
                 sleep(0.02)
@@ -59,9 +70,13 @@ def test_the_whole_table_arrives_though_a_worker_is_killed():
             for worker in (doomed, lucky):
                 worker.kill()
                 worker.wait()
-    assert outcomes(harness.load(results.folder)) == outcomes(harness.matrix(task, backends, repeats=6))
+    assert outcomes(harness.load(results.folder)) == outcomes(
+        harness.matrix(task, backends, repeats=6)
+    )
     # The lost round ran again as a whole, so its cells still share a machine.
-    assert [record.techniques for record in [*results, *harness.load(results.folder)]] == [["lucky"]] * 24
+    assert [record.techniques for record in [*results, *harness.load(results.folder)]] == [
+        ["lucky"]
+    ] * 24
 
 
 def test_a_local_cluster_runs_and_resumes():

@@ -40,11 +40,26 @@ def test_each_fault_fails_its_own_cell_with_its_cause_and_log(fork):
         for index, code in enumerate(FAULTS.values())
     ]
     backends = ",".join(map(str, [*faulty, plugin("sound", "print('chatter')")]))
-    done = command("matrix", "--task", small_task(), "--backend", backends, "--timeout", 5, "--json", "--out", "out")
+    done = command(
+        "matrix",
+        "--task",
+        small_task(),
+        "--backend",
+        backends,
+        "--timeout",
+        5,
+        "--json",
+        "--out",
+        "out",
+    )
     *failed, sound = json.loads(done.stdout)
     assert done.returncode == 3 and sound["verified"]
     for cause, record in zip(FAULTS, failed, strict=True):
-        assert record["status"] == "failed" and cause in record["reason"] and record["train_seconds"] is None
+        assert (
+            record["status"] == "failed"
+            and cause in record["reason"]
+            and record["train_seconds"] is None
+        )
         assert Path("out", record["log"]).stat().st_size <= 2**20
 
 
@@ -105,7 +120,9 @@ def test_resume_refuses_to_mix_changed_work(change, message):
 
 
 def test_resume_measures_a_damaged_record_again_and_leaves_the_others(monkeypatch):
-    folder = harness.matrix(small_task().name, plugin().name, repeats=2, out="out").folder.absolute()
+    folder = harness.matrix(
+        small_task().name, plugin().name, repeats=2, out="out"
+    ).folder.absolute()
     damaged, whole = sorted(folder.glob("*.json"))
     damaged.write_text("{")
     before = whole.read_bytes()
@@ -124,9 +141,24 @@ def test_a_full_disk_is_a_clear_error_and_leaves_no_partial_record():
     def fill_at_6_kb():  # room for the data and the job, but not for a record of 100 epochs
         resource.setrlimit(resource.RLIMIT_FSIZE, (6_000, 6_000))
 
-    arguments = "run", "--task", small_task(epochs=100), "--backend", plugin(), "--out", "out", "--no-verify"
-    done = command(*arguments, preexec_fn=fill_at_6_kb, env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"})
-    assert done.returncode != 0 and "File too large" in done.stdout + done.stderr and "Traceback" not in done.stderr
+    arguments = (
+        "run",
+        "--task",
+        small_task(epochs=100),
+        "--backend",
+        plugin(),
+        "--out",
+        "out",
+        "--no-verify",
+    )
+    done = command(
+        *arguments, preexec_fn=fill_at_6_kb, env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
+    )
+    assert (
+        done.returncode != 0
+        and "File too large" in done.stdout + done.stderr
+        and "Traceback" not in done.stderr
+    )
     assert [record.status for record in harness.matrix(resume="out")] == ["ok"]
     assert not harness.load("out").problems and not any(Path("out").glob(".*.partial"))
 

@@ -34,25 +34,39 @@ def test_the_clock_waits_for_the_framework_and_leaves_out_evaluation():
         return super().outputs(x)
     """
     (record,) = harness.run(small_task(epochs=3), plugin(body=body))
-    assert (record.epoch_seconds, record.train_seconds, record.step_us) == ([2, 2, 2], 6, pytest.approx(2e6 / 6))
+    assert (record.epoch_seconds, record.train_seconds, record.step_us) == (
+        [2, 2, 2],
+        6,
+        pytest.approx(2e6 / 6),
+    )
 
 
 def test_each_epoch_has_its_own_order_and_every_backend_gets_the_same():
     body = "def step(self, x, y):\n    self.techniques.append(str(x.sum()))\n    return 0.0"
-    one, two = harness.matrix(small_task(), [plugin("one", body), plugin("two", body)], verify=False)
+    one, two = harness.matrix(
+        small_task(), [plugin("one", body), plugin("two", body)], verify=False
+    )
     assert one.techniques == two.techniques and len(set(one.techniques)) == 12
 
 
 def test_repeats_are_interleaved_in_a_shuffled_order():
-    rounds = make_plan(Options(task=[small_task()], backend=[plugin(name) for name in "abc"], repeats=8)).rounds()
-    assert [{cell.repeat for cell in cells} for cells in rounds] == [{repeat} for repeat in range(8)]
+    rounds = make_plan(
+        Options(task=[small_task()], backend=[plugin(name) for name in "abc"], repeats=8)
+    ).rounds()
+    assert [{cell.repeat for cell in cells} for cells in rounds] == [
+        {repeat} for repeat in range(8)
+    ]
     assert len({tuple(cell.plugin.name for cell in cells) for cells in rounds}) > 2
 
 
 @two_cores
 def test_repeats_count_seeds_up_in_processes_of_their_own():
     results = harness.run(
-        small_task(), plugin(body=NOTES_ITS_PROCESS, manifest="fork = true"), seed=5, repeats=2, threads=1
+        small_task(),
+        plugin(body=NOTES_ITS_PROCESS, manifest="fork = true"),
+        seed=5,
+        repeats=2,
+        threads=1,
     )
     assert results.to_frame()["seed"].tolist() == [5, 6]
     assert len({record.techniques[0] for record in results}) == 2
@@ -80,25 +94,39 @@ def test_a_sweep_has_a_row_for_each_value():
 def test_records_hold_no_path_and_no_secret():
     task, leaky = (
         small_task(),
-        plugin("leaky", "def train(self, epochs):\n    raise OSError(f'{__file__} via https://me:hunter2@host/x')"),
+        plugin(
+            "leaky",
+            "def train(self, epochs):\n    raise OSError(f'{__file__} via https://me:hunter2@host/x')",
+        ),
     )
-    results = harness.matrix(task, [leaky, plugin()], set={"data.path": str(task.with_suffix(".npz"))})
+    results = harness.matrix(
+        task, [leaky, plugin()], set={"data.path": str(task.with_suffix(".npz"))}
+    )
     text = "".join(file.read_text() for file in results.folder.glob("[!.]*.*"))
     assert json.dumps("failed") in text
-    assert not [word for word in (str(Path.cwd()), "hunter2", f"/{getpass.getuser()}/") if word in text]
+    assert not [
+        word for word in (str(Path.cwd()), "hunter2", f"/{getpass.getuser()}/") if word in text
+    ]
 
 
 def with_clock(name, seconds):
     """A backend whose every epoch takes just so long, by its own clock."""
     return plugin(
-        name, f"now = [0.0]\ntime.perf_counter = lambda now=now: now[0]\ndef wait(self):\n    self.now[0] += {seconds}"
+        name,
+        f"now = [0.0]\ntime.perf_counter = lambda now=now: now[0]\ndef wait(self):\n    self.now[0] += {seconds}",
     )
 
 
 @pytest.mark.parametrize(("seconds", "verdict"), [(1.1, "fail"), (1.01, "pass")])
 def test_the_gate_stops_once_it_can_decide(seconds, verdict):
-    comparison = harness.gate(small_task(), with_clock("base", 1), with_clock("head", seconds), out="out")
-    assert (comparison.verdict, comparison.cells[0].interleaved, len(harness.load("out"))) == (verdict, True, 8)
+    comparison = harness.gate(
+        small_task(), with_clock("base", 1), with_clock("head", seconds), out="out"
+    )
+    assert (comparison.verdict, comparison.cells[0].interleaved, len(harness.load("out"))) == (
+        verdict,
+        True,
+        8,
+    )
 
 
 def test_the_gate_is_undecided_when_its_budget_ends():
@@ -106,7 +134,12 @@ def test_the_gate_is_undecided_when_its_budget_ends():
 
 
 def test_the_gate_fails_a_head_that_crashes():
-    assert harness.gate(small_task(), EXAMPLE, plugin(body="def train(self, epochs):\n    1 / 0")).verdict == "fail"
+    assert (
+        harness.gate(
+            small_task(), EXAMPLE, plugin(body="def train(self, epochs):\n    1 / 0")
+        ).verdict
+        == "fail"
+    )
 
 
 def test_the_gate_never_passes_a_task_that_did_not_run():

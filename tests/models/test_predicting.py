@@ -37,7 +37,8 @@ def test_the_churn_customer_stays_on_every_backend():
         "France,600,male,40,3,60000,2,1,1,50000\n"
     )
     answers = pd.concat(
-        harness.predict("model", "customer.csv", backend=name) for name in (None, "keras", "torch", "jax", "sklearn")
+        harness.predict("model", "customer.csv", backend=name)
+        for name in (None, "keras", "torch", "jax", "sklearn")
     )
     assert set(answers["prediction"]) == {"0"} and np.ptp(answers["probability_1"]) < 1e-5
 
@@ -46,19 +47,34 @@ def test_a_regression_with_two_outputs_is_answered_in_its_own_units():
     x = np.linspace(-1, 1, 200)[:, None]
     data = {"scale": "standard", "scale_target": "standard"}
     task = write_task(
-        Path(), "line", {"x": x, "y": x * [1000, -2] + [5000, 0]}, [dense(2)], data=data, loss="mse", epochs=30
+        Path(),
+        "line",
+        {"x": x, "y": x * [1000, -2] + [5000, 0]},
+        [dense(2)],
+        data=data,
+        loss="mse",
+        epochs=30,
     )
     (record,) = harness.run(task, "chainer", save="model")
     assert record.test_r2 > 0.999 and record.test_rmse < 1
-    assert harness.predict("model", np.array([[0.5]])).to_numpy()[0] == pytest.approx([5500, -1], rel=1e-3)
+    assert harness.predict("model", np.array([[0.5]])).to_numpy()[0] == pytest.approx(
+        [5500, -1], rel=1e-3
+    )
 
 
 def test_columns_match_by_name_and_an_unseen_category_is_reported():
     rows = pd.read_csv(SAMPLES / "rows.csv")
     expected = harness.predict(SAMPLES / "model-1", rows, backend=EXAMPLE)
-    changed = rows.iloc[:, ::-1].rename(columns=str.upper).assign(SHAPE=["star", *rows["shape"][1:].str.upper()])
+    changed = (
+        rows.iloc[:, ::-1]
+        .rename(columns=str.upper)
+        .assign(SHAPE=["star", *rows["shape"][1:].str.upper()])
+    )
     answers = harness.predict(SAMPLES / "model-1", changed, backend=EXAMPLE)
-    assert answers[1:].equals(expected[1:]) and "'shape' has 'star' in 1 row(s)" in answers.attrs["notes"][0]
+    assert (
+        answers[1:].equals(expected[1:])
+        and "'shape' has 'star' in 1 row(s)" in answers.attrs["notes"][0]
+    )
     with pytest.raises(harness.InputError, match="no column 'width'"):
         harness.predict(SAMPLES / "model-1", rows.drop(columns="width"), backend=EXAMPLE)
 
@@ -67,7 +83,11 @@ def test_a_class_name_never_becomes_a_formula():
     task = small_task()
     np.savez("small.npz", x=np.eye(6)[:, :4], y=["=a()", "+b", "@c"] * 2)
     harness.run(task, EXAMPLE, save="model")
-    rows = list(csv.reader(io.StringIO(command("predict", "model", "small.npz", "--backend", EXAMPLE).stdout)))
+    rows = list(
+        csv.reader(
+            io.StringIO(command("predict", "model", "small.npz", "--backend", EXAMPLE).stdout)
+        )
+    )
     assert len(rows) == 7 and {row[0] for row in rows[1:]} <= {"'=a()", "'+b", "'@c"}
 
 
@@ -88,7 +108,8 @@ def test_every_row_gets_its_answer_and_a_frame_keeps_its_index():
 
 def test_one_row_is_read_in_the_training_files_number_style():
     Path("pay.csv").write_text(
-        "pay;rate;y\n" + "".join(f"1.{100 + row * 20};{row},5;{'ab'[row % 2]}\n" for row in range(40))
+        "pay;rate;y\n"
+        + "".join(f"1.{100 + row * 20};{row},5;{'ab'[row % 2]}\n" for row in range(40))
     )
     harness.run(harness.new("pay.csv", "y"), "chainer", epochs=1, save="model")
     Path("one.csv").write_text("pay;rate\n1.234;2\n")

@@ -41,7 +41,11 @@ ADAM, BUILT = '    if spec.type != "sgd":\n', "        return StockUpdater("
 FAULTS = {
     "epsilon is added after the bias correction": ("optimizers.py", ADAM, ADAM + MOVED_EPSILON),
     "Chainer's NesterovAG": ("optimizers.py", "(Nesterov if", "(chainer.optimizers.NesterovAG if"),
-    "flatten in C, H, W order": ("model.py", "F.transpose(x, (0, 2, 3, 1)) if x.ndim == 4 else x, (len", "x, (len"),
+    "flatten in C, H, W order": (
+        "model.py",
+        "F.transpose(x, (0, 2, 3, 1)) if x.ndim == 4 else x, (len",
+        "x, (len",
+    ),
     "odd pixel first": ("model.py", "(0, after - before)", "(after - before, 0)"),
     "the loss is summed": (
         "stock.py",
@@ -86,9 +90,15 @@ def test_a_mismatch_exits_1_and_is_never_ranked():
     lazy = plugin("lazy", "def step(self, x, y):\n    return 1.0")
     done = command("matrix", "--task", small_task(), "--backend", f"{lazy},{plugin('honest')}")
     assert done.returncode == 1
-    assert [(row["× fastest"], row["verified"]) for row in rows_of(done.stdout)] == [("1.00", "yes"), ("", "MISMATCH")]
+    assert [(row["× fastest"], row["verified"]) for row in rows_of(done.stdout)] == [
+        ("1.00", "yes"),
+        ("", "MISMATCH"),
+    ]
     assert "step 1, 0.kernel" in done.stdout
 
 
 def test_skipping_the_proof_is_said():
-    assert rows_of(harness.report(harness.run(small_task(), plugin(), verify=False)))[0]["verified"] == "not checked"
+    assert (
+        rows_of(harness.report(harness.run(small_task(), plugin(), verify=False)))[0]["verified"]
+        == "not checked"
+    )

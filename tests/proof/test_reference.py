@@ -24,15 +24,25 @@ def test_gradients_match_finite_differences_for_the_whole_vocabulary():
             key: value + random.uniform(0.05, 0.2, value.shape)
             for key, value in initial_weights(data.layers, "he_normal", seed).items()
         }
-        batch, run = (data.layers, task.train.loss, data.x_train, data.y_train), Pass(weights, training=True)
+        batch, run = (
+            (data.layers, task.train.loss, data.x_train, data.y_train),
+            Pass(weights, training=True),
+        )
         loss_and_gradients(*batch, run)
         for key, gradient in run.gradients.items():
             nudge = 1e-7 * random.standard_normal(gradient.shape)
             up, down = (
-                loss_and_gradients(*batch, Pass({**weights, key: weights[key] + way}, True)) for way in (nudge, -nudge)
+                loss_and_gradients(*batch, Pass({**weights, key: weights[key] + way}, True))
+                for way in (nudge, -nudge)
             )
-            assert (up - down) / 2e-7 == pytest.approx((gradient * nudge).sum() / 1e-7, rel=1e-4, abs=1e-7), (seed, key)
-        seen |= {word for layer in walk(data.layers) for word in (layer.type, layer.activation, task.train.loss)}
+            assert (up - down) / 2e-7 == pytest.approx(
+                (gradient * nudge).sum() / 1e-7, rel=1e-4, abs=1e-7
+            ), (seed, key)
+        seen |= {
+            word
+            for layer in walk(data.layers)
+            for word in (layer.type, layer.activation, task.train.loss)
+        }
     assert seen >= {
         *LAYERS,
         "relu",
@@ -56,9 +66,9 @@ def test_gradients_match_finite_differences_for_the_whole_vocabulary():
     ],
 )
 def test_optimizers_give_the_known_answers(optimizer, gradients, change):
-    assert update(optimizer, [np.array(float(value)) for value in gradients], np.array(2.0)) == pytest.approx(
-        change, abs=5e-4
-    )
+    assert update(
+        optimizer, [np.array(float(value)) for value in gradients], np.array(2.0)
+    ) == pytest.approx(change, abs=5e-4)
 
 
 def layers_for(shape, *written):
@@ -91,7 +101,9 @@ def test_same_padding_puts_the_odd_pixel_last_and_flatten_goes_by_pixel():
     conv = {"type": "conv2d", "filters": 2, "kernel": 2, "padding": "same"}
     weights = {"0.kernel": np.ones((2, 2, 1, 1)) * [1, 10], "0.bias": np.zeros(2)}
     outputs, _ = forward(
-        layers_for((2, 2, 1), conv, {"type": "flatten"}), np.arange(1, 5).reshape(1, 2, 2, 1), Pass(weights, False)
+        layers_for((2, 2, 1), conv, {"type": "flatten"}),
+        np.arange(1, 5).reshape(1, 2, 2, 1),
+        Pass(weights, False),
     )
     assert outputs.tolist() == [[10, 100, 6, 60, 7, 70, 4, 40]]
 
@@ -99,5 +111,10 @@ def test_same_padding_puts_the_odd_pixel_last_and_flatten_goes_by_pixel():
 def test_batch_norm_keeps_the_biased_variance():
     layers = layers_for((1,), {"type": "batch_norm"})
     run = Pass(initial_weights(layers, "he_normal", 0), training=True)
-    assert forward(layers, np.array([[0.0], [4.0]]), run)[0].ravel() == pytest.approx([-1, 1], abs=1e-5)
-    assert run.statistics == {"0.mean": pytest.approx([0.2]), "0.variance": pytest.approx([0.9 + 0.4])}
+    assert forward(layers, np.array([[0.0], [4.0]]), run)[0].ravel() == pytest.approx(
+        [-1, 1], abs=1e-5
+    )
+    assert run.statistics == {
+        "0.mean": pytest.approx([0.2]),
+        "0.variance": pytest.approx([0.9 + 0.4]),
+    }

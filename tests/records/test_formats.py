@@ -24,7 +24,10 @@ def test_a_stored_record_opens_whole():
 
 
 def test_a_stored_task_opens_and_trains_as_its_record_says():
-    (stored,), (found,) = harness.load(SAMPLES / "record-1.json"), harness.run(SAMPLES / "task-1.toml", EXAMPLE)
+    (stored,), (found,) = (
+        harness.load(SAMPLES / "record-1.json"),
+        harness.run(SAMPLES / "task-1.toml", EXAMPLE),
+    )
     assert load_task(SAMPLES / "task-1.toml").task.name == "sample"
     assert (found.data_fingerprint, found.test_loss) == (
         stored.data_fingerprint,
@@ -49,7 +52,9 @@ def test_newer_formats_are_refused_by_name():
 def test_a_damaged_record_is_named_and_the_others_render():
     (store("out", [record("a"), record("b")]) / "1.json").write_text('{"schema": 1, "ta')
     done = command("report", "out")
-    assert "1.json is damaged" in done.stderr and [row["backend"] for row in rows_of(done.stdout)] == ["a"]
+    assert "1.json is damaged" in done.stderr and [
+        row["backend"] for row in rows_of(done.stdout)
+    ] == ["a"]
 
 
 def test_a_copy_of_a_record_counts_once():
@@ -60,12 +65,21 @@ def test_a_copy_of_a_record_counts_once():
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4)
 VALUES = st.recursive(
     LEAVES,
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["data", "epoch", "test_loss"]), inner),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(st.sampled_from(["data", "epoch", "test_loss"]), inner)
+    ),
     max_leaves=5,
 )
 
 
-@settings(derandomize=True, max_examples=400, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@settings(
+    derandomize=True,
+    max_examples=400,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
 @given(st.dictionaries(st.sampled_from(sorted(record().to_dict())), VALUES, min_size=1, max_size=2))
 def test_any_record_is_rendered_and_compared_or_clearly_refused(changes):
     folder = store("out", [record("a"), record("b", repeat=1)])
@@ -79,7 +93,8 @@ def test_any_record_is_rendered_and_compared_or_clearly_refused(changes):
 
 
 @pytest.mark.parametrize(
-    "text", ["denied: '/home/the user'", "-I/home/the user/inc/x", "at https://host/simple?key=user"]
+    "text",
+    ["denied: '/home/the user'", "-I/home/the user/inc/x", "at https://host/simple?key=user"],
 )
 def test_a_reason_keeps_no_home_and_no_query(text, monkeypatch):
     monkeypatch.setenv("HOME", "/home/the user")

@@ -8,7 +8,9 @@ import harness
 from harness import Results
 from tests.making import record, store
 
-BROWSER = next(filter(None, map(shutil.which, ("chromium", "google-chrome", "chromium-browser"))), None)
+BROWSER = next(
+    filter(None, map(shutil.which, ("chromium", "google-chrome", "chromium-browser"))), None
+)
 QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -21,11 +23,22 @@ HOSTILE = "</script><script>document.title='owned'</script><img src=x>a|b"
 
 def full_record(backend, seconds, repeat=0, epochs=4, **changes):
     scores = ("train_loss", "test_loss", "train_accuracy", "test_accuracy")
-    history = [{"epoch": epoch + 1, **dict.fromkeys(scores, 1 / (epoch + 1.7))} for epoch in range(epochs)]
-    return record(backend, seconds, repeat, history=history, epoch_seconds=[seconds / epochs] * epochs, **changes)
+    history = [
+        {"epoch": epoch + 1, **dict.fromkeys(scores, 1 / (epoch + 1.7))} for epoch in range(epochs)
+    ]
+    return record(
+        backend,
+        seconds,
+        repeat,
+        history=history,
+        epoch_seconds=[seconds / epochs] * epochs,
+        **changes,
+    )
 
 
-@pytest.mark.skipif(BROWSER is None, reason="no Chromium is installed, so the page was not opened in a browser")
+@pytest.mark.skipif(
+    BROWSER is None, reason="no Chromium is installed, so the page was not opened in a browser"
+)
 def test_the_page_works_in_a_browser_with_no_network():
     answers = {
         HOSTILE: {"classes": [HOSTILE, "b"], "confusion": [[5, 1], [2, 7]]},
@@ -33,7 +46,9 @@ def test_the_page_works_in_a_browser_with_no_network():
     }
     for folder in ("monday", "tuesday"):
         sides = [
-            (task, backend, seconds) for task in answers for backend, seconds in (("b", 9), (HOSTILE, 20), ("c", 100))
+            (task, backend, seconds)
+            for task in answers
+            for backend, seconds in (("b", 9), (HOSTILE, 20), ("c", 100))
         ]
         records = [
             full_record(name, seconds + k / 9, k, task=task, **answers[task])
@@ -43,18 +58,25 @@ def test_the_page_works_in_a_browser_with_no_network():
         store(folder, [*records, record("broken", task="amounts", status="failed", reason=HOSTILE)])
     harness.report("monday", "tuesday", out="page.html")
 
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=BROWSER, args=QUIET) as browser:
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=BROWSER, args=QUIET) as browser,
+    ):
         page, complaints, requests = (
             browser.new_context(offline=True, viewport={"width": 375, "height": 700}).new_page(),
             [],
             [],
         )
-        page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+        page.on(
+            "console", lambda message: message.type == "error" and complaints.append(message.text)
+        )
         page.on("pageerror", complaints.append)
         page.on("request", lambda request: requests.append(request.url))
         page.goto(Path("page.html").absolute().as_uri())
         charts = page.locator(".chart")
-        assert charts.count() == 2 + 4 * 4  # two trends; and time, two sets of curves and the answers for each contest
+        assert (
+            charts.count() == 2 + 4 * 4
+        )  # two trends; and time, two sets of curves and the answers for each contest
         for chart in charts.all():
             chart.locator("g.role-mark path").first.wait_for(state="attached")
         assert "b (tuned) is fastest" in page.inner_text(
@@ -75,5 +97,9 @@ def test_the_page_works_in_a_browser_with_no_network():
 @pytest.mark.parametrize("repeats", [1, 25])
 def test_a_page_of_a_thousand_records_stays_small(repeats):
     sides = [(f"task{index // 4}", "abcd"[index % 4]) for index in range(1000 // repeats)]
-    records = Results(full_record(name, 1 + k, k, epochs=60, task=task) for task, name in sides for k in range(repeats))
+    records = Results(
+        full_record(name, 1 + k, k, epochs=60, task=task)
+        for task, name in sides
+        for k in range(repeats)
+    )
     assert len(harness.report(records, format="html").encode()) < 5_000_000

@@ -23,7 +23,11 @@ IRIS = (ROOT / "tasks" / "iris.toml").read_text()
 @pytest.mark.parametrize(
     ("right", "wrong", "message"),
     [
-        ("batch_size", "batchsize", "train.batchsize is not a known key. Did you mean 'batch_size'?"),
+        (
+            "batch_size",
+            "batchsize",
+            "train.batchsize is not a known key. Did you mean 'batch_size'?",
+        ),
         ("units = 3", "unit = 3", "model.layers[2].unit is not a known key. Did you mean 'units'?"),
         ('"sgd"', '"sdg"', "unknown type 'sdg'"),
         ("epochs = 50", "epochs = -1", "train.epochs is -1"),
@@ -31,7 +35,11 @@ IRIS = (ROOT / "tasks" / "iris.toml").read_text()
         ("[data]", "[data", "not valid TOML"),
         ('name = "iris"', "format = 2", "task format 2"),
         ("units = 3", "units = 4", "Give the last layer units = 3"),
-        ('"dense", units = 3', '"max_pool", size = 2', "model.layers[2] (max_pool) is given rows of 5"),
+        (
+            '"dense", units = 3',
+            '"max_pool", size = 2',
+            "model.layers[2] (max_pool) is given rows of 5",
+        ),
         ('"species"', '"specis"', "Did you mean 'species'?"),
         ("units = 5", "units = 100000", "the limit is 500,000,000"),
         ('name = "iris"', "name = " + "[" * 5000 + "]" * 5000, "nested over 40 levels"),
@@ -57,7 +65,8 @@ def test_lenet_has_its_known_size():
 
 
 @pytest.mark.parametrize(
-    ("init", "variance"), [("glorot_uniform", 2 / 500), ("lecun_normal", 1 / 200), ("he_normal", 2 / 200)]
+    ("init", "variance"),
+    [("glorot_uniform", 2 / 500), ("lecun_normal", 1 / 200), ("he_normal", 2 / 200)],
 )
 def test_initial_weights_have_their_variance(init, variance):
     model = load_task(write_task(Path(), "wide", {}, [dense(300)])).task.model
@@ -68,17 +77,31 @@ def test_initial_weights_have_their_variance(init, variance):
 
 def test_a_huge_sweep_is_refused():
     with pytest.raises(harness.InputError, match="the limit is 100,000"):
-        harness.matrix("iris", EXAMPLE, set={key: list(range(1, 1001)) for key in ("train.batch_size", "train.epochs")})
+        harness.matrix(
+            "iris",
+            EXAMPLE,
+            set={key: list(range(1, 1001)) for key in ("train.batch_size", "train.epochs")},
+        )
 
 
 LEAVES = st.booleans() | st.integers(-3, 40) | st.integers() | st.floats() | st.text(max_size=5)
-LEAVES |= st.sampled_from(["mse", "conv2d", "residual", "dropout", "standard", "adamw", "iris", ".", "small.toml"])
+LEAVES |= st.sampled_from(
+    ["mse", "conv2d", "residual", "dropout", "standard", "adamw", "iris", ".", "small.toml"]
+)
 VALUES = st.recursive(
-    LEAVES, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.just("type"), inner), max_leaves=4
+    LEAVES,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.just("type"), inner),
+    max_leaves=4,
 )
 
 
-@settings(derandomize=True, max_examples=400, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@settings(
+    derandomize=True,
+    max_examples=400,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
 @given(st.data())
 def test_any_task_is_planned_or_clearly_refused(data):
     file = small_task() if not Path("small.toml").exists() else Path("small.toml")
@@ -89,7 +112,9 @@ def test_any_task_is_planned_or_clearly_refused(data):
         "train",
     ]
     changes = data.draw(
-        st.dictionaries(st.sampled_from(keys), VALUES.map(lambda value: [value]), min_size=1, max_size=2)
+        st.dictionaries(
+            st.sampled_from(keys), VALUES.map(lambda value: [value]), min_size=1, max_size=2
+        )
     )
     try:
         plan = make_plan(Options(task=[file], backend=[EXAMPLE], set=changes))

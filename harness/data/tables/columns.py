@@ -30,9 +30,13 @@ class Typed:
     decimal: str | None  # where the numbers showed it
 
 
-def type_columns(table: RawTable, kinds: Mapping[str, Kind], data: Data, usual_decimal: str | None = None) -> Typed:
+def type_columns(
+    table: RawTable, kinds: Mapping[str, Kind], data: Data, usual_decimal: str | None = None
+) -> Typed:
     columns = {name: _as_text_or_number(table.columns[name]) for name in kinds}
-    samples = {name: _sample(column) for name, column in columns.items() if pa.types.is_string(column.type)}
+    samples = {
+        name: _sample(column) for name, column in columns.items() if pa.types.is_string(column.type)
+    }
     numeric = {
         name
         for name, sample in samples.items()
@@ -40,27 +44,50 @@ def type_columns(table: RawTable, kinds: Mapping[str, Kind], data: Data, usual_d
     }
     texts = (text for name in sorted(numeric) for text in samples[name])
     decimal = data.decimal or find_decimal(texts, table.place, usual_decimal)
-    kinds = {**kinds, **{name: "category" for name in samples if name not in numeric and kinds[name] != "number"}}
-    typists = [_Typist(f"{table.place}: {name!r}", kind, decimal or ".", data) for name, kind in kinds.items()]
+    kinds = {
+        **kinds,
+        **{name: "category" for name in samples if name not in numeric and kinds[name] != "number"},
+    }
+    typists = [
+        _Typist(f"{table.place}: {name!r}", kind, decimal or ".", data)
+        for name, kind in kinds.items()
+    ]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         typed = dict(zip(kinds, pool.map(_Typist.type, typists, columns.values()), strict=True))
-    notes = [f"{name!r} {note}" for name, typist in zip(kinds, typists, strict=True) for note in typist.notes]
-    return Typed(pd.DataFrame(typed, copy=False), ["numbers have decimal commas"] * (decimal == ",") + notes, decimal)
+    notes = [
+        f"{name!r} {note}"
+        for name, typist in zip(kinds, typists, strict=True)
+        for note in typist.notes
+    ]
+    return Typed(
+        pd.DataFrame(typed, copy=False),
+        ["numbers have decimal commas"] * (decimal == ",") + notes,
+        decimal,
+    )
 
 
 def _as_text_or_number(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
+    if (
+        pa.types.is_integer(column.type)
+        or pa.types.is_floating(column.type)
+        or pa.types.is_decimal(column.type)
+    ):
         return column.cast(pa.float64(), safe=False)
     try:
         return column.cast(pa.string())
     except pa.ArrowException:  # lists and bytes
-        return pa.chunked_array([[None if value is None else str(value) for value in column.to_pylist()]], pa.string())
+        return pa.chunked_array(
+            [[None if value is None else str(value) for value in column.to_pylist()]], pa.string()
+        )
 
 
 def _sample(column: pa.ChunkedArray) -> list[str]:
     filled = column.drop_null()
     texts = (
-        [filled[int(index)].as_py() for index in np.unique(np.linspace(0, len(filled) - 1, SAMPLE).astype(int))]
+        [
+            filled[int(index)].as_py()
+            for index in np.unique(np.linspace(0, len(filled) - 1, SAMPLE).astype(int))
+        ]
         if len(filled)
         else []
     )
@@ -93,13 +120,24 @@ class _Typist:
             except pa.ArrowInvalid:
                 column = pc.utf8_trim_whitespace(column)
         plain = pc.match_substring_regex(column, _PLAIN[self.decimal])
-        values = np.array(pc.replace_substring(pc.if_else(plain, column, None), ",", ".").cast(pa.float64()).to_numpy())
+        values = np.array(
+            pc.replace_substring(pc.if_else(plain, column, None), ",", ".")
+            .cast(pa.float64())
+            .to_numpy()
+        )
         others = pc.invert(plain).fill_null(False)
         codes, texts = pd.factorize(column.filter(others).to_pandas())
-        counts, written = np.bincount(codes, minlength=len(texts)), [text for text in texts if not is_marker(text)]
+        counts, written = (
+            np.bincount(codes, minlength=len(texts)),
+            [text for text in texts if not is_marker(text)],
+        )
         readings = {text: read_number(text, self.decimal) for text in written}
-        if not any(readings.values()) and np.isnan(values).all():  # a column in the other style than the file's
-            readings = {text: read_number(text, "," if self.decimal == "." else ".") for text in written}
+        if (
+            not any(readings.values()) and np.isnan(values).all()
+        ):  # a column in the other style than the file's
+            readings = {
+                text: read_number(text, "," if self.decimal == "." else ".") for text in written
+            }
         units = Counter(found[1] for found in readings.values() if found and found[1])
         unit = units.most_common(1)[0][0] if units else ""
         # A unit is on all the numbers or none: 12a among plain numbers is no number.
@@ -107,11 +145,17 @@ class _Typist:
             unit = ""
         if self.kind == "target" and unit[:1].isalpha() and len(texts) <= self.data.max_categories:
             return None  # classes such as 3G and 4G
-        read = {text: found[0] for text, found in readings.items() if found and found[1] in ("", unit)}
-        values[others.to_numpy()] = np.array([read.get(text, np.nan) for text in texts], float)[codes]
+        read = {
+            text: found[0] for text, found in readings.items() if found and found[1] in ("", unit)
+        }
+        values[others.to_numpy()] = np.array([read.get(text, np.nan) for text in texts], float)[
+            codes
+        ]
 
         odd = {
-            text: int(count) for text, count in zip(texts, counts, strict=True) if text in readings and text not in read
+            text: int(count)
+            for text, count in zip(texts, counts, strict=True)
+            if text in readings and text not in read
         }
         if odd and self.kind != "number" and not self._are_stray(sum(odd.values()), values):
             self.notes.append(
@@ -144,17 +188,24 @@ class _Typist:
         codes, distinct = pd.factorize(column.to_pandas())
         if len(distinct) > MANY_VALUES:
             return pd.Categorical.from_codes(codes, distinct, validate=False)
-        texts, counts = [_label(text) for text in distinct], np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
+        texts, counts = (
+            [_label(text) for text in distinct],
+            np.bincount(codes + 1, minlength=len(distinct) + 1)[1:],
+        )
         key = str if self.data.match_case else str.casefold
         spellings: dict[str, str] = {}  # the commonest of each
         for index in np.argsort(-counts, kind="stable"):
             if texts[index].casefold() not in MISSING:
                 spellings.setdefault(key(texts[index]), texts[index])
         if merged := next((text for text in texts if spellings.get(key(text), text) != text), None):
-            self.notes.append(f"counts {merged[:30]!r} as {spellings[key(merged)][:30]!r} (see data.match_case)")
+            self.notes.append(
+                f"counts {merged[:30]!r} as {spellings[key(merged)][:30]!r} (see data.match_case)"
+            )
         places = {name: place for place, name in enumerate(sorted(spellings))}
         recoded = np.array([*(places.get(key(text), -1) for text in texts), -1])[codes]
-        return pd.Categorical.from_codes(recoded, pd.Index([spellings[name] for name in places], dtype="str"))
+        return pd.Categorical.from_codes(
+            recoded, pd.Index([spellings[name] for name in places], dtype="str")
+        )
 
 
 def _label(text: str) -> str:

@@ -30,7 +30,11 @@ class Layout:
 
 
 def find_layout(head: Sequence[Row], data: Data, wanted: Wanted, place: str) -> Layout:
-    rows = {index: row for index, row in enumerate(head) if _filled(row) and index >= (data.skip_rows or 0)}
+    rows = {
+        index: row
+        for index, row in enumerate(head)
+        if _filled(row) and index >= (data.skip_rows or 0)
+    }
     if not rows:
         raise InputError(f"{place} is empty.")
     lower = list(rows.values())[len(rows) // 2 :]
@@ -41,25 +45,39 @@ def find_layout(head: Sequence[Row], data: Data, wanted: Wanted, place: str) -> 
     titles = [row for index, row in rows.items() if index < top]
     has_header = data.header
     if has_header is None:
-        has_header = _is_header(rows[top], [row for index, row in rows.items() if index > top], numeric, wanted, place)
-    if not has_header and (doubtful := [row for row in titles if _filled(row) > 1 and is_number(row[0])]):
+        has_header = _is_header(
+            rows[top], [row for index, row in rows.items() if index > top], numeric, wanted, place
+        )
+    if not has_header and (
+        doubtful := [row for row in titles if _filled(row) > 1 and is_number(row[0])]
+    ):
         raise InputError(
             f"{place} starts with {_shown(doubtful[0])}, which may be a title or a ragged row. Set data.skip_rows."
         )
     # Units, or a second line of names.
     below = (index for index in rows if index > top and not wanted.every_row)
-    captions = list(itertools.takewhile(lambda index: has_header and _is_caption(rows[index], numeric), below))
+    captions = list(
+        itertools.takewhile(lambda index: has_header and _is_caption(rows[index], numeric), below)
+    )
     notes = [f"left out {_shown(row)}, above the table" for row in titles]
     notes += [f"left out {_shown(rows[index])}, a second heading" for index in captions]
     notes += ["the first row is data, so columns are named by their places"] * (not has_header)
-    return Layout(rows[top] if has_header else None, max([top, *captions]) + has_header, width, notes, wanted.every_row)
+    return Layout(
+        rows[top] if has_header else None,
+        max([top, *captions]) + has_header,
+        width,
+        notes,
+        wanted.every_row,
+    )
 
 
 def assemble(columns: Sequence[pa.ChunkedArray], layout: Layout, place: str) -> RawTable:
     """From the text cells below the header, where an empty cell is null."""
     header, notes = list(layout.header or ()), list(layout.notes)
     unnamed = columns[len(header) :] if header else []
-    if any(map(str.strip, header[layout.width :])) or any(column.null_count < len(column) for column in unnamed):
+    if any(map(str.strip, header[layout.width :])) or any(
+        column.null_count < len(column) for column in unnamed
+    ):
         raise InputError(
             f"{place} is ragged: its header has {len(header)} names, but its rows have {layout.width} values. "
             "Mend the header, or set data.separator or data.skip_rows."
@@ -67,7 +85,9 @@ def assemble(columns: Sequence[pa.ChunkedArray], layout: Layout, place: str) -> 
     table = pa.table(list(columns), names=list(map(str, range(len(columns)))))
     if all(column.null_count for column in columns):
         filled = functools.reduce(pc.or_, map(pc.is_valid, columns)).to_numpy()
-        table = table.filter(np.logical_or.accumulate(filled[::-1])[::-1] if layout.every_row else filled)
+        table = table.filter(
+            np.logical_or.accumulate(filled[::-1])[::-1] if layout.every_row else filled
+        )
     if len(table) > 2 and not layout.every_row and _is_total(table):
         notes.append(
             f"left out the last row, {_shown([column[-1].as_py() or '' for column in table.columns])}, a total"
@@ -106,8 +126,12 @@ def _past_title(rows: dict[int, Row], width: int, numeric: list[int]) -> int:
     full = [index for index in leading if _filled(rows[index]) > 1 or width == 1]
     if not numeric:  # there is no telling where the data starts
         return next((index for index in full if 2 * _filled(rows[index]) > width), next(iter(rows)))
-    fullest = max(full, key=lambda index: _filled(rows[index]) * (len(rows[index]) >= width - 1), default=None)
-    if fullest is not None and (len(rows[fullest]) >= width - 1 or 2 * _filled(rows[fullest]) > width):
+    fullest = max(
+        full, key=lambda index: _filled(rows[index]) * (len(rows[index]) >= width - 1), default=None
+    )
+    if fullest is not None and (
+        len(rows[fullest]) >= width - 1 or 2 * _filled(rows[fullest]) > width
+    ):
         return fullest
     return list(rows)[min(len(leading), len(rows) - 1)]
 
@@ -122,14 +146,22 @@ def _is_header(row: Row, rest: list[Row], numeric: list[int], wanted: Wanted, pl
     if not words and any(row[at].strip() in below[at] for at in texts):  # a category, seen again
         return False
     if not numbers:
-        return not any(row[at].strip() for at in numeric if at < len(row))  # a marker such as ? is no name
+        return not any(
+            row[at].strip() for at in numeric if at < len(row)
+        )  # a marker such as ? is no name
     # Names may be numbers too: 0, 1, 2, or years, or wavelengths.
-    values = {at: found[0] for at in numeric if at < len(row) and (found := read_number(row[at], "."))}
-    counting = len(values) > 2 and all(after - before == 1 for before, after in itertools.pairwise(values.values()))
+    values = {
+        at: found[0] for at in numeric if at < len(row) and (found := read_number(row[at], "."))
+    }
+    counting = len(values) > 2 and all(
+        after - before == 1 for before, after in itertools.pairwise(values.values())
+    )
     if counting and len(values) > 4:
         return True
     is_foreign = any(len(set(below[at])) <= len(rest) / 10 for at in texts)
-    is_far = len(rest) > 10 and values and all(_is_far(value, below[at]) for at, value in values.items())
+    is_far = (
+        len(rest) > 10 and values and all(_is_far(value, below[at]) for at, value in values.items())
+    )
     if words or is_foreign or is_far or (counting and rest and values[min(values)] == 0):
         raise InputError(
             f"{place} starts with {_shown(row)}, which may be names or data. Set data.header = true or false."
@@ -139,7 +171,9 @@ def _is_header(row: Row, rest: list[Row], numeric: list[int], wanted: Wanted, pl
 
 def _is_far(value: float, cells: list[str]) -> bool:
     others = [found[0] for cell in cells if (found := read_number(cell, "."))]
-    return bool(others) and not 2 * min(others) - max(others) <= value <= 2 * max(others) - min(others)
+    return bool(others) and not 2 * min(others) - max(others) <= value <= 2 * max(others) - min(
+        others
+    )
 
 
 def _is_caption(row: Row, numeric: list[int]) -> bool:
@@ -150,7 +184,9 @@ def _is_caption(row: Row, numeric: list[int]) -> bool:
 def _is_total(table: pa.Table) -> bool:
     for column in table.columns:
         if label := column[-1].as_py():
-            is_named = re.fullmatch(r"(grand )?totals?:?|sum|summe|gesamt", label.strip().casefold())
+            is_named = re.fullmatch(
+                r"(grand )?totals?:?|sum|summe|gesamt", label.strip().casefold()
+            )
             return bool(is_named) and pc.sum(pc.equal(column, label)).as_py() == 1
     return False
 

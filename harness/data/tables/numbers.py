@@ -48,9 +48,15 @@ def read_number(text: str, decimal: str) -> tuple[float, str] | None:
     if text.lstrip("+-").casefold() in ("inf", "infinity", "∞"):
         return float("inf"), ""
     found = _STYLES[decimal].fullmatch(text)
-    if not found or not (found["whole"] or found["part"]) or (found["sign"] == "(") != (found["end"] == ")"):
+    if (
+        not found
+        or not (found["whole"] or found["part"])
+        or (found["sign"] == "(") != (found["end"] == ")")
+    ):
         return None
-    value = float(f"{re.sub('[^0-9]', '', found['whole'])}.{found['part'] or 0}{found['power'] or ''}")
+    value = float(
+        f"{re.sub('[^0-9]', '', found['whole'])}.{found['part'] or 0}{found['power'] or ''}"
+    )
     negative = found["sign"] in ("-", "(") or found["late"] or found["end"] == "-"
     return -value if negative else value, found["before"] or found["after"] or ""
 

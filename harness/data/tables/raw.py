@@ -16,7 +16,9 @@ class Wanted:
     """What the reader's caller knows."""
 
     names: Sequence[str] = ()  # of columns that it will ask for, which mark the header beyond doubt
-    every_row: bool = False  # True where answers must line up with rows, so that none may be left out
+    every_row: bool = (
+        False  # True where answers must line up with rows, so that none may be left out
+    )
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,9 @@ class RawTable:
         if str(name) in names:
             return str(name)
         if isinstance(name, int):
-            raise InputError(f"{self.place} has {len(names)} columns, so none is at position {name}. The first is 0.")
+            raise InputError(
+                f"{self.place} has {len(names)} columns, so none is at position {name}. The first is 0."
+            )
         if not self.has_header:
             raise InputError(
                 f"{self.place} has no column {name!r}, and its first row looks like data, not names. "

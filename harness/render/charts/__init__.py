@@ -13,7 +13,10 @@ __all__ = ["Chart", "Charts"]
 
 class Charts:
     def __init__(self, contests: Sequence[Contest]) -> None:
-        self._contests, self._style = contests, Style([side for contest in contests for side in contest.sides])
+        self._contests, self._style = (
+            contests,
+            Style([side for contest in contests for side in contest.sides]),
+        )
 
     def of(self, contest: Contest) -> list[Chart]:
         if not contest.ranked:

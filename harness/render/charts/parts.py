@@ -25,12 +25,17 @@ class Style:
     """Knows every side of the report, so that each backend keeps one colour."""
 
     def __init__(self, sides: Sequence[Side]) -> None:
-        self.colours = dict(zip(sorted({side.name for side in sides}), itertools.cycle(PALETTE), strict=False))
+        self.colours = dict(
+            zip(sorted({side.name for side in sides}), itertools.cycle(PALETTE), strict=False)
+        )
         self.curve_points = min(50, max(3, CURVE_POINTS // len(sides)))
 
     def colour(self, sides: Sequence[Side]) -> Spec:
         names = sorted({side.name for side in sides})
-        return {"field": "backend", "scale": {"domain": names, "range": [self.colours[name] for name in names]}}
+        return {
+            "field": "backend",
+            "scale": {"domain": names, "range": [self.colours[name] for name in names]},
+        }
 
     def lines(self, sides: Sequence[Side], x: Spec, y: Spec, *, points: bool = False) -> Spec:
         encoding = {"x": x, "y": y, "color": self.colour(sides), "strokeDash": DASHES}
@@ -38,4 +43,8 @@ class Style:
 
 
 def row_of(side: Side, **values: float) -> Spec:
-    return {"backend": side.name, "mode": side.mode, **{key: float(f"{value:.4g}") for key, value in values.items()}}
+    return {
+        "backend": side.name,
+        "mode": side.mode,
+        **{key: float(f"{value:.4g}") for key, value in values.items()},
+    }

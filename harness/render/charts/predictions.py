@@ -25,7 +25,10 @@ def _confusion(record: Record, colour: str) -> Spec:
         if count
     ]
     classes = {"scale": {"domain": record.classes}}
-    axes = {"x": {"field": "predicted", "axis": {"labelAngle": -40}, **classes}, "y": {"field": "actual", **classes}}
+    axes = {
+        "x": {"field": "predicted", "axis": {"labelAngle": -40}, **classes},
+        "y": {"field": "actual", **classes},
+    }
     shade = {**number("rows", None, range=[0.05, 0.7], type="sqrt"), "legend": None}
     layers = [
         {"mark": {"type": "rect", "color": colour}, "encoding": {"opacity": shade}},
@@ -35,9 +38,18 @@ def _confusion(record: Record, colour: str) -> Spec:
 
 
 def _scatter(record: Record, colour: str) -> Spec:
-    points = [{"actual": actual, "predicted": predicted} for actual, predicted in record.predictions]
+    points = [
+        {"actual": actual, "predicted": predicted} for actual, predicted in record.predictions
+    ]
     layers = [
-        {"mark": {"type": mark, "color": shade}, "encoding": {"y": number(field, "predicted", zero=False)}}
+        {
+            "mark": {"type": mark, "color": shade},
+            "encoding": {"y": number(field, "predicted", zero=False)},
+        }
         for mark, shade, field in (("circle", colour, "predicted"), ("line", "grey", "actual"))
     ]
-    return {"data": {"values": points}, "encoding": {"x": number("actual", "actual", zero=False)}, "layer": layers}
+    return {
+        "data": {"values": points},
+        "encoding": {"x": number("actual", "actual", zero=False)},
+        "layer": layers,
+    }

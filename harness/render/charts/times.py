@@ -24,7 +24,12 @@ def time_chart(contest: Contest, style: Style) -> Chart:
         if side not in contest.ranked or not side.time:
             continue
         label, total = {"side": f"{side.label}, {side.mode}"}, side.time.value
-        edges = [-(side.median("startup_seconds") or 0), 0, min(total, side.median("compile_seconds") or 0), total]
+        edges = [
+            -(side.median("startup_seconds") or 0),
+            0,
+            min(total, side.median("compile_seconds") or 0),
+            total,
+        ]
         for part, (start, end) in zip(PARTS, itertools.pairwise(edges), strict=True):
             bars.append({**label, "part": part, **row_of(side, start=start, end=end)})
         if side.time.is_bounded:
@@ -35,10 +40,24 @@ def time_chart(contest: Contest, style: Style) -> Chart:
         "x2": {"field": "end"},
     }
     colour = style.colour(contest.ranked) | {"legend": None}
-    layers = [{"data": {"values": bars}, "mark": "bar", "encoding": {**place, "color": colour, "opacity": SHADES}}]
+    layers = [
+        {
+            "data": {"values": bars},
+            "mark": "bar",
+            "encoding": {**place, "color": colour, "opacity": SHADES},
+        }
+    ]
     if intervals:
-        layers.append({"data": {"values": intervals}, "mark": {"type": "rule", "strokeWidth": 2}, "encoding": place})
-    caption = f"Training time{', with its 95% interval' * bool(intervals)}. Start-up is left of zero."
+        layers.append(
+            {
+                "data": {"values": intervals},
+                "mark": {"type": "rule", "strokeWidth": 2},
+                "encoding": place,
+            }
+        )
+    caption = (
+        f"Training time{', with its 95% interval' * bool(intervals)}. Start-up is left of zero."
+    )
     return Chart(caption, {"layer": layers, "height": {"step": 24}})
 
 
@@ -56,11 +75,19 @@ def sweep_charts(contests: Sequence[Contest], style: Style) -> Iterator[Chart]:
 
 def _sweep(line: list[Contest], key: str, style: Style) -> dict[str, object]:
     sides = {side: str(contest.variant.get(key)) for contest in line for side in contest.ranked}
-    rows = [{"at": at, **row_of(side, seconds=side.time.value)} for side, at in sides.items() if side.time]
+    rows = [
+        {"at": at, **row_of(side, seconds=side.time.value)}
+        for side, at in sides.items()
+        if side.time
+    ]
     x = {"field": "at", "title": key, "sort": None, "axis": {"labelAngle": 0}}
-    lines = style.lines(list(sides), x, number("seconds", "training seconds", type="log"), points=True)
+    lines = style.lines(
+        list(sides), x, number("seconds", "training seconds", type="log"), points=True
+    )
     return {"data": {"values": rows}, **lines}
 
 
 def _title_without(key: str, contest: Contest) -> str:
-    return contest.name + "".join(f", {name}={value}" for name, value in contest.variant.items() if name != key)
+    return contest.name + "".join(
+        f", {name}={value}" for name, value in contest.variant.items() if name != key
+    )
