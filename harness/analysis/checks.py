@@ -7,12 +7,12 @@ from typing import Literal
 
 from harness.analysis import intervals
 from harness.analysis.intervals import Estimate, Shift
-from harness.analysis.sides import (
+from harness.analysis.run_groups import (
     SAME_ROUND,
     SAME_SEED,
     Pairing,
     Reading,
-    Side,
+    RunGroup,
     logarithm_of,
     train_seconds,
 )
@@ -54,7 +54,9 @@ class Check:
     repeats_needed: int | None = None  # if undecided; None where no number would do
 
 
-def check(measure: Measure, base: Side, head: Side, threshold: float, alpha: float) -> Check | None:
+def check(
+    measure: Measure, base: RunGroup, head: RunGroup, threshold: float, alpha: float
+) -> Check | None:
     shift = head.shift_from(
         base, logarithm_of(measure.read) if measure.is_cost else measure.read, measure.pairing
     )

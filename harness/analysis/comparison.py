@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from harness.analysis.checks import MEASURES, Check, Verdict, check
 from harness.analysis.intervals import ALPHA
 from harness.analysis.matching import Match, backend_name, match
-from harness.analysis.sides import SAME_ROUND
+from harness.analysis.run_groups import SAME_ROUND
 from harness.errors import InputError, suggest
 from harness.records.results import Results
 from harness.records.store import load
@@ -154,7 +154,7 @@ def thresholds_from(time: Share, others: dict[str, Share]) -> dict[str, float]:
 def _judge(cell: Match, given: dict[str, float], alpha: float, *, one_folder: bool) -> Judged:
     sides = [side for side in (cell.base, cell.head) if side]
     names = (
-        cell.contest.title,
+        cell.ranking.title,
         " → ".join(dict.fromkeys(side.label for side in sides)),
         sides[0].mode,
     )

@@ -5,23 +5,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from harness.analysis.contests import Contest, find_contests, group
-from harness.analysis.sides import Side
+from harness.analysis.rankings import Ranking, find_rankings, group
+from harness.analysis.run_groups import RunGroup
 from harness.errors import InputError, suggest
 from harness.records.record import Record, differences
 
 
 @dataclass(frozen=True)
 class Match:
-    contest: Contest
-    base: Side | None
-    head: Side | None
+    ranking: Ranking
+    base: RunGroup | None
+    head: RunGroup | None
 
 
 @dataclass(frozen=True)
 class _Entry:
-    contest: Contest
-    side: Side
+    ranking: Ranking
+    side: RunGroup
 
 
 def backend_name(records: Sequence[Record], given: str) -> str:
@@ -35,7 +35,7 @@ def backend_name(records: Sequence[Record], given: str) -> str:
 
 def match(base: Sequence[Record], head: Sequence[Record], *, by_backend: bool) -> Iterator[Match]:
     def cell(entry: _Entry) -> tuple[str, str, str]:
-        return entry.contest.task, entry.side.backend if by_backend else "", entry.side.mode
+        return entry.ranking.task, entry.side.backend if by_backend else "", entry.side.mode
 
     olds, news = (group(_entries(records), cell) for records in (base, head))
     for key in olds | news:
@@ -50,27 +50,27 @@ def match(base: Sequence[Record], head: Sequence[Record], *, by_backend: bool) -
             if (
                 partner
                 and both_ran
-                and (unlike := differences(entry.contest.first.work, partner.contest.first.work))
+                and (unlike := differences(entry.ranking.first.work, partner.ranking.first.work))
             ):
                 raise InputError(
                     f"{key[0]}: base and head are unlike work, and cannot be compared: {unlike}."
                 )
-            yield Match((partner or entry).contest, entry.side, partner.side if partner else None)
-        yield from (Match(entry.contest, None, entry.side) for entry in new.values())
+            yield Match((partner or entry).ranking, entry.side, partner.side if partner else None)
+        yield from (Match(entry.ranking, None, entry.side) for entry in new.values())
 
 
 def _entries(records: Sequence[Record]) -> list[_Entry]:
-    return [_Entry(contest, side) for contest in find_contests(records) for side in contest.sides]
+    return [_Entry(ranking, side) for ranking in find_rankings(records) for side in ranking.sides]
 
 
 def _by_work(entries: list[_Entry]) -> dict[tuple[str, str], _Entry]:
     works = group(
         entries,
-        lambda entry: (entry.contest.first.work_id, json.dumps(entry.contest.first.settings)),
+        lambda entry: (entry.ranking.first.work_id, json.dumps(entry.ranking.first.settings)),
     )
     if mixed := next((own[0] for own in works.values() if own[1:]), None):
         raise InputError(
-            f"{mixed.contest.title} was measured with several versions of {mixed.side.backend} in one folder. "
+            f"{mixed.ranking.title} was measured with several versions of {mixed.side.backend} in one folder. "
             "Give each version a folder of its own."
         )
     return {work: own[0] for work, own in works.items()}

@@ -20,7 +20,7 @@ from harness.errors import InputError
 from harness.launch.manifests import Plugin
 from harness.launch.processes import guarded
 from harness.launch.scratch import scratch_folder
-from harness.worker import Unsupported, parcel
+from harness.worker import Unsupported, serialization
 from harness.worker.epochs import Row
 from harness.worker.jobs import Job, Outcome
 
@@ -108,7 +108,7 @@ class Worker:
     ) -> Outcome:
         self.start(log, timeout)
         with scratch_folder() as folder:
-            parcel.pack(job, folder / "job.json")
+            serialization.pack(job, folder / "job.json")
             try:
                 self._send({"folder": str(folder), "log": str(log.absolute())})
                 ending, started = None, time.monotonic()
@@ -131,7 +131,7 @@ class Worker:
                 raise (Unsupported if ending["event"] == "unsupported" else WorkerFailure)(
                     ending["reason"]
                 )
-            return parcel.unpack(folder / "outcome.json")
+            return serialization.unpack(folder / "outcome.json")
 
     def stop(self) -> None:
         if self._running:

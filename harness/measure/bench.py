@@ -164,7 +164,7 @@ class Bench:
             "mode": cell.mode,
             "seed": options.seed + cell.repeat,
             "run_id": self.plan.run_id,
-            "sitting": self.plan.sitting,
+            "sitting": self.plan.attempt_id,
             "repeat": cell.repeat,
             "started": datetime.now(UTC).isoformat(timespec="microseconds"),
             "given_epochs": options.epochs,

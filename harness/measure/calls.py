@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.analysis.contests import find_contests
+from harness.analysis.rankings import find_rankings
 from harness.errors import InputError
 from harness.measure.options import Options, parse_options
 from harness.measure.plan import Plan, make_plan
@@ -42,9 +42,9 @@ def run(
         **options,
     )
     if plot is not None:
-        contests = find_contests(results)
+        rankings = find_rankings(results)
         panels = [
-            chart.spec for contest in contests for chart in Charts(contests).curves(contest)[:1]
+            chart.spec for ranking in rankings for chart in Charts(rankings).curves(ranking)[:1]
         ]
         if panels:
             save_image({"vconcat": panels}, Path(plot))

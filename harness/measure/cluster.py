@@ -13,7 +13,7 @@ from typing import Any
 import distributed
 from filelock import FileLock
 
-from harness.analysis.contests import group
+from harness.analysis.rankings import group
 from harness.errors import InputError, MeasurementError
 from harness.launch.manifests import Plugin
 from harness.launch.scratch import scratch_folder

@@ -48,7 +48,7 @@ class Plan:
     workloads: list[Workload]
     plugins: list[Plugin]
     run_id: str = field(default_factory=lambda: secrets.token_hex(4))
-    sitting: str = field(default_factory=lambda: secrets.token_hex(4))
+    attempt_id: str = field(default_factory=lambda: secrets.token_hex(4))
 
     def cells(self) -> list[Cell]:
         return [cell for cells in self.rounds() for cell in cells]

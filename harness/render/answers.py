@@ -1,18 +1,18 @@
-"""What a report says in words: each contest's answer, and the command that measures it again."""
+"""What a report says in words: each ranking's answer, and the command that measures it again."""
 
 import shlex
 from collections.abc import Sequence
 
-from harness.analysis.contests import Contest, group
-from harness.analysis.sides import Side
+from harness.analysis.rankings import Ranking, group
+from harness.analysis.run_groups import RunGroup
 from harness.records.record import Record
 from harness.render.table import winners_text
 from harness.render.text import figure, toml_text
 from harness.task.files import built_in_tasks
 
 
-def answer(contest: Contest) -> str:
-    return f"{_speed(contest)} {_agreement(contest)}".strip()
+def answer(ranking: Ranking) -> str:
+    return f"{_speed(ranking)} {_agreement(ranking)}".strip()
 
 
 def commands(records: Sequence[Record]) -> list[str]:
@@ -24,30 +24,30 @@ def commands(records: Sequence[Record]) -> list[str]:
     )
 
 
-def _speed(contest: Contest) -> str:
-    def name(side: Side) -> str:
+def _speed(ranking: Ranking) -> str:
+    def name(side: RunGroup) -> str:
         return f"{side.name} ({side.mode})"
 
-    if not contest.ranked:
+    if not ranking.ranked:
         return "Nothing could be ranked."
     fastest, rest = (
-        contest.ranked[0],
-        [side for side in contest.ranked if side not in contest.winners],
+        ranking.ranked[0],
+        [side for side in ranking.ranked if side not in ranking.winners],
     )
     assert fastest.time is not None
     seconds = f"{figure(fastest.time.value)} s"
-    if len(contest.ranked) == 1:
+    if len(ranking.ranked) == 1:
         return f"Only {name(fastest)} has a time: {seconds}."
     lead = (
-        f"{winners_text(contest)} are tied for fastest"
-        if contest.winners[1:]
+        f"{winners_text(ranking)} are tied for fastest"
+        if ranking.winners[1:]
         else f"{name(fastest)} is fastest"
     )
     if not rest:
         return f"{lead}, at about {seconds}" + (
             ", in one run." if len(fastest.finished) == 1 else "."
         )
-    ratio = contest.ratios[rest[0]]
+    ratio = ranking.ratios[rest[0]]
     sure = (
         f"95% interval {figure(ratio.low)} to {figure(ratio.high)}"
         if ratio.is_bounded
@@ -58,9 +58,9 @@ def _speed(contest: Contest) -> str:
     )
 
 
-def _agreement(contest: Contest) -> str:
-    finished = [record for side in contest.sides for record in side.finished]
-    if wrong := dict.fromkeys(side.name for side in contest.sides if side.has_mismatch):
+def _agreement(ranking: Ranking) -> str:
+    finished = [record for side in ranking.sides for record in side.finished]
+    if wrong := dict.fromkeys(side.name for side in ranking.sides if side.has_mismatch):
         return f"Not all computed the same thing: {', '.join(wrong)} did not match the reference."
     if not finished:
         return ""
@@ -68,7 +68,7 @@ def _agreement(contest: Contest) -> str:
         return "Whether all computed the same thing was not checked."
     return (
         "All computed the same thing."
-        if all(side.finished for side in contest.sides)
+        if all(side.finished for side in ranking.sides)
         else "All that finished computed the same thing."
     )
 

@@ -4,12 +4,18 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from harness.analysis.contests import Contest, is_clearly_above_one
-from harness.analysis.sides import Reading, Side, seconds_to_accuracy, step_us, train_seconds
+from harness.analysis.rankings import Ranking, is_clearly_above_one
+from harness.analysis.run_groups import (
+    Reading,
+    RunGroup,
+    seconds_to_accuracy,
+    step_us,
+    train_seconds,
+)
 from harness.errors import InputError, suggest
 from harness.render.text import estimate_text, figure
 
-Column = Callable[[Contest, Side], str]
+Column = Callable[[Ranking, RunGroup], str]
 
 
 def choose_columns(
@@ -39,7 +45,7 @@ def choose_columns(
     return columns
 
 
-def _verdict(side: Side) -> str:
+def _verdict(side: RunGroup) -> str:
     if side.has_mismatch:
         return "MISMATCH"
     statuses = [record.status for record in side.records if record.status != "ok"]
@@ -50,33 +56,33 @@ def _verdict(side: Side) -> str:
 
 
 def _median(read: Reading | str, show: Callable[[float], str] = figure) -> Column:
-    def column(contest: Contest, side: Side) -> str:
+    def column(ranking: Ranking, side: RunGroup) -> str:
         value = side.median(read)
         return "" if value is None else "never" if math.isinf(value) else show(value)
 
     return column
 
 
-def _against_fastest(contest: Contest, side: Side) -> str:
-    if side not in contest.ranked:
+def _against_fastest(ranking: Ranking, side: RunGroup) -> str:
+    if side not in ranking.ranked:
         return ""
-    ratio = estimate_text(contest.ratios[side]) if side in contest.ratios else "1.00"
-    if side not in contest.winners or len(contest.ranked) == 1:
+    ratio = estimate_text(ranking.ratios[side]) if side in ranking.ratios else "1.00"
+    if side not in ranking.winners or len(ranking.ranked) == 1:
         return ratio
-    return f"{ratio} {'tied' if contest.winners[1:] else 'fastest'}"
+    return f"{ratio} {'tied' if ranking.winners[1:] else 'fastest'}"
 
 
-def _gain(read: Reading, contest: Contest, side: Side) -> str:
-    if not (stock := contest.stock_beside(side)) or not (stock.values(read) and side.values(read)):
+def _gain(read: Reading, ranking: Ranking, side: RunGroup) -> str:
+    if not (stock := ranking.stock_beside(side)) or not (stock.values(read) and side.values(read)):
         return ""
     gain = stock.ratio_to(side, read)
     differs = is_clearly_above_one(gain) or is_clearly_above_one(side.ratio_to(stock, read))
     return estimate_text(gain) + ("" if differs else " tied")
 
 
-def _payback(contest: Contest, side: Side) -> str:
+def _payback(ranking: Ranking, side: RunGroup) -> str:
     """The steps after which tuned mode has earned back what it costs, once, beyond stock."""
-    stock = contest.stock_beside(side)
+    stock = ranking.stock_beside(side)
     figures = [
         own.median(read) for read in ("compile_seconds", step_us) for own in (side, stock or side)
     ]
@@ -90,8 +96,8 @@ def _payback(contest: Contest, side: Side) -> str:
     )
 
 
-def _samples_per_second(contest: Contest, side: Side) -> str:
-    step, record = side.median(step_us), contest.first
+def _samples_per_second(ranking: Ranking, side: RunGroup) -> str:
+    step, record = side.median(step_us), ranking.first
     steps = side.median("steps_per_epoch")
     return (
         figure(record.train_rows / steps / step * 1e6)
@@ -101,17 +107,17 @@ def _samples_per_second(contest: Contest, side: Side) -> str:
 
 
 _USUAL: dict[str, Column] = {
-    "task": lambda contest, side: contest.name,
-    "setting": lambda contest, side: contest.setting,
-    "backend": lambda contest, side: side.label,
-    "mode": lambda contest, side: side.mode,
-    "runs": lambda contest, side: str(len(side.finished) or ""),
+    "task": lambda ranking, side: ranking.name,
+    "setting": lambda ranking, side: ranking.setting,
+    "backend": lambda ranking, side: side.label,
+    "mode": lambda ranking, side: side.mode,
+    "runs": lambda ranking, side: str(len(side.finished) or ""),
     "accuracy": _median("test_accuracy", "{:.4f}".format),
     "R²": _median("test_r2", "{:.4f}".format),
     "RMSE": _median("test_rmse"),
     "loss": _median("test_loss", "{:#.4g}".format),
-    "verified": lambda contest, side: _verdict(side),
-    "train (s)": lambda contest, side: estimate_text(side.time) if side.time else "",
+    "verified": lambda ranking, side: _verdict(side),
+    "train (s)": lambda ranking, side: estimate_text(side.time) if side.time else "",
     "step (µs)": _median(step_us),
     "× fastest": _against_fastest,
     "gain on stock": partial(_gain, train_seconds),
@@ -123,10 +129,10 @@ EXTRAS: dict[str, dict[str, Column]] = {
     "memory": {"peak (MB)": _median("peak_memory_mb")},
     "latency": {"latency (µs)": _median("latency_us"), "p99 (µs)": _median("latency_p99_us")},
     "payback": {"gain in a step": partial(_gain, step_us), "pays after (steps)": _payback},
-    "techniques": {"techniques": lambda contest, side: ", ".join(side.records[-1].techniques)},
+    "techniques": {"techniques": lambda ranking, side: ", ".join(side.records[-1].techniques)},
 }
 WORST_ERROR: dict[str, Column] = {
-    "worst error / tolerance": lambda contest, side: "".join(
+    "worst error / tolerance": lambda ranking, side: "".join(
         map(figure, sorted(side.values("verification_error"))[-1:])
     )
 }

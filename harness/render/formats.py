@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from harness.analysis.contests import Contest, find_contests
+from harness.analysis.rankings import Ranking, find_rankings
 from harness.errors import InputError, suggest
 from harness.records.record import Record
 from harness.records.results import Results
@@ -60,21 +60,21 @@ def report(
     elif format == "html":
         from harness.render.page import page
 
-        text = page(_contests(loaded), chosen)
+        text = page(_rankings(loaded), chosen)
     else:
-        text = build_table(contests := _contests(loaded), chosen).markdown()
+        text = build_table(rankings := _rankings(loaded), chosen).markdown()
         if charts is not None:
-            text += _linked_charts(contests, Path(charts), file.parent if file else Path())
+            text += _linked_charts(rankings, Path(charts), file.parent if file else Path())
     if file:
         file.parent.mkdir(parents=True, exist_ok=True)
         write_whole(file, text + "\n")
     return text
 
 
-def _contests(loaded: list[Results]) -> list[Contest]:
+def _rankings(loaded: list[Results]) -> list[Ranking]:
     """Folders are never pooled: they stand side by side, in the order given, as a trend."""
     if len(loaded) == 1:
-        return find_contests(loaded[0])
+        return find_rankings(loaded[0])
     names = [own.folder.resolve().name if own.folder else "" for own in loaded]
     labels = (
         names
@@ -82,26 +82,26 @@ def _contests(loaded: list[Results]) -> list[Contest]:
         else [f"{index}. {name}" for index, name in enumerate(names, 1)]
     )
     return [
-        contest
+        ranking
         for own, label in zip(loaded, labels, strict=True)
-        for contest in find_contests(own, folder=label)
+        for ranking in find_rankings(own, folder=label)
     ]
 
 
-def _linked_charts(contests: list[Contest], folder: Path, beside: Path) -> str:
+def _linked_charts(rankings: list[Ranking], folder: Path, beside: Path) -> str:
     def link(chart: Chart, name: str) -> str:
         file = folder / f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)[:80]}.svg"
         save_image(chart.spec, file)
         caption = markdown_text(chart.caption)
         return f"{caption}\n\n![{caption}]({quote(Path(os.path.relpath(file, beside)).as_posix())})"
 
-    charts = Charts(contests)
+    charts = Charts(rankings)
     parts = [link(chart, f"sweep-{index}") for index, chart in enumerate(charts.sweeps(), 1)]
-    for number, contest in enumerate(contests, 1):
-        parts += [f"## {markdown_text(contest.title)}", markdown_text(answer(contest))]
+    for number, ranking in enumerate(rankings, 1):
+        parts += [f"## {markdown_text(ranking.title)}", markdown_text(answer(ranking))]
         parts += [
-            link(chart, f"{number}-{contest.task[:60]}-{index}")
-            for index, chart in enumerate(charts.of(contest), 1)
+            link(chart, f"{number}-{ranking.task[:60]}-{index}")
+            for index, chart in enumerate(charts.of(ranking), 1)
         ]
     return "".join(f"\n\n{part}" for part in parts)
 

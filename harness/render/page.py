@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import jinja2
 import vl_convert
 
-from harness.analysis.contests import Contest
+from harness.analysis.rankings import Ranking
 from harness.render.answers import answer, commands
 from harness.render.charts import Chart, Charts
 from harness.render.columns import WORST_ERROR, Column
@@ -15,8 +15,8 @@ from harness.render.table import build_table
 OPEN_SECTIONS = 6  # the others draw their charts when the reader opens them
 
 
-def page(contests: Sequence[Contest], columns: dict[str, Column]) -> str:
-    charts, specs = Charts(contests), []
+def page(rankings: Sequence[Ranking], columns: dict[str, Column]) -> str:
+    charts, specs = Charts(rankings), []
     datasets: dict[int, tuple[int, list[object]]] = {}
 
     def figure(chart: Chart) -> dict[str, object]:
@@ -30,22 +30,22 @@ def page(contests: Sequence[Contest], columns: dict[str, Column]) -> str:
     sweeps = [figure(chart) for chart in charts.sweeps()]
     sections = [("Sweeps and trends", sweeps)] * bool(sweeps)
     sections += [
-        (contest.title, [figure(chart) for chart in charts.of(contest)])
-        for contest in contests
-        if contest.ranked
+        (ranking.title, [figure(chart) for chart in charts.of(ranking)])
+        for ranking in rankings
+        if ranking.ranked
     ]
     proof = {
         heading: columns[heading] for heading in ("task", "setting", "backend", "mode", "verified")
     } | WORST_ERROR
-    records = [record for contest in contests for side in contest.sides for record in side.records]
+    records = [record for ranking in rankings for side in ranking.sides for record in side.records]
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("harness.render"), autoescape=True, trim_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("page.html").render(
-        answers=[(contest.title, answer(contest)) for contest in contests],
-        table=build_table(contests, columns),
-        proof=build_table(contests, proof),
+        answers=[(ranking.title, answer(ranking)) for ranking in rankings],
+        table=build_table(rankings, columns),
+        proof=build_table(rankings, proof),
         sections=sections,
         open_sections=OPEN_SECTIONS,
         versions=dict.fromkeys(

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from harness.analysis.contests import ONE_RUN_MARGIN, Contest, group
 from harness.analysis.noise import noise_warning
+from harness.analysis.rankings import ONE_RUN_MARGIN, Ranking, group
 from harness.render.columns import WORST_ERROR, Column, choose_columns
 from harness.render.text import markdown_table, markdown_text
 
@@ -27,17 +27,17 @@ class Table:
         return "\n\n".join(filter(None, parts))
 
 
-def build_table(contests: Sequence[Contest], columns: dict[str, Column] | None = None) -> Table:
+def build_table(rankings: Sequence[Ranking], columns: dict[str, Column] | None = None) -> Table:
     """A column with nothing to say is left out."""
-    sides = [(contest, side) for contest in contests for side in contest.sides]
+    sides = [(ranking, side) for ranking in rankings for side in ranking.sides]
     columns = columns or choose_columns()
     if not any(side.time for _, side in sides):
         columns = columns | WORST_ERROR
     cells = {heading: [column(*entry) for entry in sides] for heading, column in columns.items()}
     shown = {heading: texts for heading, texts in cells.items() if any(texts)}
-    machines = dict.fromkeys(_machine(contest) for contest in contests)
-    notes = [*_reading_notes(contests), *_winner_changes(contests), *_reasons(contests)]
-    if warning := noise_warning(contests):
+    machines = dict.fromkeys(_machine(ranking) for ranking in rankings)
+    notes = [*_reading_notes(rankings), *_winner_changes(rankings), *_reasons(rankings)]
+    if warning := noise_warning(rankings):
         notes.append(f"Warning: {warning}")
     return Table(
         "; ".join(machines),
@@ -47,36 +47,36 @@ def build_table(contests: Sequence[Contest], columns: dict[str, Column] | None =
     )
 
 
-def winners_text(contest: Contest) -> str:
-    one_mode = len({side.mode for side in contest.ranked}) == 1
+def winners_text(ranking: Ranking) -> str:
+    one_mode = len({side.mode for side in ranking.ranked}) == 1
     return " and ".join(
-        sorted(side.name if one_mode else f"{side.name} ({side.mode})" for side in contest.winners)
+        sorted(side.name if one_mode else f"{side.name} ({side.mode})" for side in ranking.winners)
     )
 
 
-def _machine(contest: Contest) -> str:
-    record = contest.first
+def _machine(ranking: Ranking) -> str:
+    record = ranking.first
     return record.work["hardware"] + (
-        "" if "threads" in contest.variant else f", {record.threads} thread(s)"
+        "" if "threads" in ranking.variant else f", {record.threads} thread(s)"
     )
 
 
-def _reading_notes(contests: Sequence[Contest]) -> Iterator[str]:
-    sides = [side for contest in contests for side in contest.sides]
+def _reading_notes(rankings: Sequence[Ranking]) -> Iterator[str]:
+    sides = [side for ranking in rankings for side in ranking.sides]
     counts = {len(side.finished) for side in sides if side.time}
     if counts - {1}:
         yield "Figures are medians over the runs, with 95% intervals in brackets. Tied: no clear difference."
     if 1 in counts:
         yield f"One run has no interval, so times within {ONE_RUN_MARGIN - 1:.0%} count as tied. Add --repeats 5."
-    if any(contest.first.quick for contest in contests):
+    if any(ranking.first.quick for ranking in rankings):
         yield "Quick: a small budget of rows and epochs. Its accuracies are not the full task's."
     if any(record.verified is None for side in sides for record in side.finished):
         yield "Not checked: --no-verify skipped the proof that the backend computed the task."
 
 
-def _winner_changes(contests: Sequence[Contest]) -> Iterator[str]:
+def _winner_changes(rankings: Sequence[Ranking]) -> Iterator[str]:
     for name, sweep in group(
-        (contest for contest in contests if contest.ranked[1:]), lambda own: own.name
+        (ranking for ranking in rankings if ranking.ranked[1:]), lambda own: own.name
     ).items():
         spans = [
             (winners, [own.setting for own in run])
@@ -91,10 +91,10 @@ def _winner_changes(contests: Sequence[Contest]) -> Iterator[str]:
             yield f"{name}: the fastest at every setting: {spans[0][0]}."
 
 
-def _reasons(contests: Sequence[Contest]) -> Iterator[str]:
+def _reasons(rankings: Sequence[Ranking]) -> Iterator[str]:
     """Each reason once, however many cells it stopped."""
-    for contest in contests:
-        records = (record for side in contest.sides for record in side.records if record.reason)
+    for ranking in rankings:
+        records = (record for side in ranking.sides for record in side.records if record.reason)
         for reason, own in group(records, lambda record: record.reason or "").items():
             backends, first = ", ".join(dict.fromkeys(record.backend for record in own)), own[0]
             modes = (
@@ -104,4 +104,4 @@ def _reasons(contests: Sequence[Contest]) -> Iterator[str]:
             )
             log = f" Log: {first.log}" if first.status == "failed" and first.log else ""
             what = "mismatch" if first.status == "ok" else first.status
-            yield f"{contest.title} on {backends}{modes}: {what}: {reason.rstrip('.')}.{log}"
+            yield f"{ranking.title} on {backends}{modes}: {what}: {reason.rstrip('.')}.{log}"

@@ -19,7 +19,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from harness.worker import parcel
+from harness.worker import serialization
 from harness.worker.contract import Backend, Unsupported
 from harness.worker.training import Failure, perform
 
@@ -80,8 +80,8 @@ def _work(backend_type: type[Backend], request: dict[str, str], channel: Channel
         for stream in (1, 2):
             os.dup2(log.fileno(), stream)
     try:
-        parcel.pack(
-            perform(backend_type, parcel.unpack(folder / "job.json"), report),
+        serialization.pack(
+            perform(backend_type, serialization.unpack(folder / "job.json"), report),
             folder / "outcome.json",
         )
         channel.send("done")

@@ -76,7 +76,7 @@ def test_the_page_works_in_a_browser_with_no_network():
         charts = page.locator(".chart")
         assert (
             charts.count() == 2 + 4 * 4
-        )  # two trends; and time, two sets of curves and the answers for each contest
+        )  # two trends; and time, two sets of curves and the answers for each ranking
         for chart in charts.all():
             chart.locator("g.role-mark path").first.wait_for(state="attached")
         assert "b (tuned) is fastest" in page.inner_text(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from harness.analysis.contests import Contest
+from harness.analysis.rankings import Ranking
 from harness.render.charts.curves import curve_charts
 from harness.render.charts.parts import Chart, Style
 from harness.render.charts.predictions import prediction_charts
@@ -12,20 +12,20 @@ __all__ = ["Chart", "Charts"]
 
 
 class Charts:
-    def __init__(self, contests: Sequence[Contest]) -> None:
-        self._contests, self._style = (
-            contests,
-            Style([side for contest in contests for side in contest.sides]),
+    def __init__(self, rankings: Sequence[Ranking]) -> None:
+        self._rankings, self._style = (
+            rankings,
+            Style([side for ranking in rankings for side in ranking.sides]),
         )
 
-    def of(self, contest: Contest) -> list[Chart]:
-        if not contest.ranked:
+    def of(self, ranking: Ranking) -> list[Chart]:
+        if not ranking.ranked:
             return []
-        predictions = prediction_charts(contest.ranked[0], self._style)
-        return [time_chart(contest, self._style), *self.curves(contest), *predictions]
+        predictions = prediction_charts(ranking.ranked[0], self._style)
+        return [time_chart(ranking, self._style), *self.curves(ranking), *predictions]
 
-    def curves(self, contest: Contest) -> list[Chart]:
-        return curve_charts(contest, self._style)
+    def curves(self, ranking: Ranking) -> list[Chart]:
+        return curve_charts(ranking, self._style)
 
     def sweeps(self) -> list[Chart]:
-        return list(sweep_charts(self._contests, self._style))
+        return list(sweep_charts(self._rankings, self._style))

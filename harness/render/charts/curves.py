@@ -4,8 +4,8 @@ import itertools
 import statistics
 from collections.abc import Iterator
 
-from harness.analysis.contests import Contest
-from harness.analysis.sides import Side
+from harness.analysis.rankings import Ranking
+from harness.analysis.run_groups import RunGroup
 from harness.render.charts.parts import Chart, Style, row_of
 from harness.render.drawing import Spec, number
 
@@ -20,21 +20,21 @@ CLOCKS = (
 )
 
 
-def curve_charts(contest: Contest, style: Style) -> list[Chart]:
-    rows = [row for side in contest.ranked for row in _curve(side, style.curve_points)]
+def curve_charts(ranking: Ranking, style: Style) -> list[Chart]:
+    rows = [row for side in ranking.ranked for row in _curve(side, style.curve_points)]
     scores = [
         number(key, title, zero=False) for key, title in SCORES.items() if rows and key in rows[0]
     ]
     charts = []
     for clock in CLOCKS if scores else ():
-        panels = [style.lines(contest.ranked, clock, score) for score in scores]
+        panels = [style.lines(ranking.ranked, clock, score) for score in scores]
         caption = f"Learning curves against {clock['title']}: the median of the runs."
         caption += " Equal trainings lie on one line." * (clock["field"] == "epoch")
         charts.append(Chart(caption, {"data": {"values": rows}, "columns": 2, "concat": panels}))
     return charts
 
 
-def _curve(side: Side, points: int) -> Iterator[Spec]:
+def _curve(side: RunGroup, points: int) -> Iterator[Spec]:
     epochs = min(min(len(record.history), len(record.epoch_seconds)) for record in side.finished)
     clocks = [list(itertools.accumulate(record.epoch_seconds)) for record in side.finished]
     chosen = {

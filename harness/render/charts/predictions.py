@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from harness.analysis.sides import Side
+from harness.analysis.run_groups import RunGroup
 from harness.records.record import Record
 from harness.render.charts.parts import Chart, Style
 from harness.render.drawing import Spec, number
 
 
-def prediction_charts(side: Side, style: Style) -> Iterator[Chart]:
+def prediction_charts(side: RunGroup, style: Style) -> Iterator[Chart]:
     record, colour = side.finished[0], style.colours[side.name]
     whose = f"on the test rows: {side.name}, {side.mode}, seed {record.seed}."
     if record.confusion:

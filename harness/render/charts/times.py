@@ -1,10 +1,10 @@
-"""Charts of training time: within a contest, and along a sweep."""
+"""Charts of training time: within a ranking, and along a sweep."""
 
 import itertools
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from harness.analysis.contests import Contest, group
+from harness.analysis.rankings import Ranking, group
 from harness.render.charts.parts import Chart, Style, row_of
 from harness.render.drawing import number
 
@@ -17,11 +17,11 @@ SHADES = {
 }
 
 
-def time_chart(contest: Contest, style: Style) -> Chart:
+def time_chart(ranking: Ranking, style: Style) -> Chart:
     """Start-up lies left of zero, so that each bar ends at its training time."""
     bars, intervals = [], []
-    for side in contest.sides:
-        if side not in contest.ranked or not side.time:
+    for side in ranking.sides:
+        if side not in ranking.ranked or not side.time:
             continue
         label, total = {"side": f"{side.label}, {side.mode}"}, side.time.value
         edges = [
@@ -39,7 +39,7 @@ def time_chart(contest: Contest, style: Style) -> Chart:
         "x": number("start", "seconds"),
         "x2": {"field": "end"},
     }
-    colour = style.colour(contest.ranked) | {"legend": None}
+    colour = style.colour(ranking.ranked) | {"legend": None}
     layers = [
         {
             "data": {"values": bars},
@@ -61,10 +61,10 @@ def time_chart(contest: Contest, style: Style) -> Chart:
     return Chart(caption, {"layer": layers, "height": {"step": 24}})
 
 
-def sweep_charts(contests: Sequence[Contest], style: Style) -> Iterator[Chart]:
+def sweep_charts(rankings: Sequence[Ranking], style: Style) -> Iterator[Chart]:
     """One for each key that varies, such as a --set key, the threads, or the folder."""
-    ranked = [contest for contest in contests if contest.ranked]
-    for key in dict.fromkeys(key for contest in ranked for key in contest.variant):
+    ranked = [ranking for ranking in rankings if ranking.ranked]
+    for key in dict.fromkeys(key for ranking in ranked for key in ranking.variant):
         for title, line in group(ranked, partial(_title_without, key)).items():
             if line[1:]:
                 yield Chart(
@@ -73,8 +73,8 @@ def sweep_charts(contests: Sequence[Contest], style: Style) -> Iterator[Chart]:
                 )
 
 
-def _sweep(line: list[Contest], key: str, style: Style) -> dict[str, object]:
-    sides = {side: str(contest.variant.get(key)) for contest in line for side in contest.ranked}
+def _sweep(line: list[Ranking], key: str, style: Style) -> dict[str, object]:
+    sides = {side: str(ranking.variant.get(key)) for ranking in line for side in ranking.ranked}
     rows = [
         {"at": at, **row_of(side, seconds=side.time.value)}
         for side, at in sides.items()
@@ -87,7 +87,7 @@ def _sweep(line: list[Contest], key: str, style: Style) -> dict[str, object]:
     return {"data": {"values": rows}, **lines}
 
 
-def _title_without(key: str, contest: Contest) -> str:
-    return contest.name + "".join(
-        f", {name}={value}" for name, value in contest.variant.items() if name != key
+def _title_without(key: str, ranking: Ranking) -> str:
+    return ranking.name + "".join(
+        f", {name}={value}" for name, value in ranking.variant.items() if name != key
     )

@@ -43,7 +43,7 @@ def logarithm_of(read: Reading) -> Reading:
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class RunGroup:
     name: str  # the backend's, or its label where two versions of it meet
     label: str  # with its version
     records: list[Record]
@@ -78,7 +78,7 @@ class Side:
         return statistics.median(values) if values else None
 
     def shift_from(
-        self, base: "Side", read: Reading, pairing: Pairing = SAME_ROUND
+        self, base: "RunGroup", read: Reading, pairing: Pairing = SAME_ROUND
     ) -> Shift | None:
         """In pairs, where most of each side's repeats have a partner."""
         trim = (
@@ -98,7 +98,7 @@ class Side:
             return intervals.paired(differences, trim=trim)
         return intervals.unpaired(before, after, trim=trim) if before and after else None
 
-    def ratio_to(self, base: "Side", read: Reading = train_seconds) -> Estimate:
+    def ratio_to(self, base: "RunGroup", read: Reading = train_seconds) -> Estimate:
         shift = self.shift_from(base, logarithm_of(read))
         assert shift is not None
         return shift.interval().map(intervals.exp)

@@ -1,4 +1,4 @@
-"""Sorts records into contests, each of like work, and ranks the sides of each."""
+"""Sorts records into rankings, each of like work, and ranks the sides of each."""
 
 import json
 from collections import Counter, defaultdict
@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from harness.analysis.intervals import Estimate
-from harness.analysis.sides import Side
+from harness.analysis.run_groups import RunGroup
 from harness.records.record import Record
 
 T = TypeVar("T")
@@ -17,10 +17,10 @@ ONE_RUN_MARGIN = 1.25  # a single timing moves by about this much
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
+class Ranking:
     task: str
-    variant: dict[str, Any]  # what tells it from the task's other contests
-    sides: list[Side]
+    variant: dict[str, Any]  # what tells it from the task's other rankings
+    sides: list[RunGroup]
 
     @property
     def first(self) -> Record:
@@ -43,7 +43,7 @@ class Contest:
         return f"{self.name}, {self.setting}" if self.variant else self.name
 
     @cached_property
-    def ranked(self) -> list[Side]:
+    def ranked(self) -> list[RunGroup]:
         """Fastest first. A side that computed something else is never among them."""
         times = {
             side: side.time.value for side in self.sides if side.time and not side.has_mismatch
@@ -51,18 +51,18 @@ class Contest:
         return sorted(times, key=times.__getitem__)
 
     @cached_property
-    def ratios(self) -> dict[Side, Estimate]:
+    def ratios(self) -> dict[RunGroup, Estimate]:
         """Each ranked side's time over the fastest's."""
         return {side: side.ratio_to(self.ranked[0]) for side in self.ranked[1:]}
 
     @cached_property
-    def winners(self) -> list[Side]:
+    def winners(self) -> list[RunGroup]:
         """The fastest, and those that cannot be told from it."""
         return self.ranked[:1] + [
             side for side, ratio in self.ratios.items() if not is_clearly_above_one(ratio)
         ]
 
-    def stock_beside(self, side: Side) -> Side | None:
+    def stock_beside(self, side: RunGroup) -> RunGroup | None:
         if side.mode != "tuned" or side not in self.ranked:
             return None
         return next(
@@ -75,20 +75,20 @@ def is_clearly_above_one(ratio: Estimate) -> bool:
     return ratio.low > 1 if ratio.is_bounded else ratio.value > ONE_RUN_MARGIN
 
 
-def find_contests(records: Sequence[Record], **variant: str) -> list[Contest]:
-    contests = []
+def find_rankings(records: Sequence[Record], **variant: str) -> list[Ranking]:
+    rankings = []
     for task, own in group(records, lambda record: record.task).items():
         works = list(
             group(own, lambda record: (json.dumps(record.settings), record.work_id)).values()
         )
         varying = _varying_keys([work[0] for work in works])
         found = [
-            Contest(task, variant | _variant(work[0], varying), _sides(work)) for work in works
+            Ranking(task, variant | _variant(work[0], varying), _sides(work)) for work in works
         ]
-        contests += sorted(
-            found, key=lambda contest: [_sort_key(value) for value in contest.variant.values()]
+        rankings += sorted(
+            found, key=lambda ranking: [_sort_key(value) for value in ranking.variant.values()]
         )
-    return contests
+    return rankings
 
 
 def group(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
@@ -98,7 +98,7 @@ def group(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
     return dict(groups)
 
 
-def _sides(records: list[Record]) -> list[Side]:
+def _sides(records: list[Record]) -> list[RunGroup]:
     """Two versions of a framework, or of a backend's code, are never pooled."""
     versions = {
         (record.backend, record.backend_digest): record.versions
@@ -136,7 +136,9 @@ def _sides(records: list[Record]) -> list[Side]:
             record for record in own if record.train_seconds is not None or not record.is_sound
         ]
         sides.append(
-            Side(label if rivals[own[0].backend, mode] > 1 else own[0].backend, label, timed or own)
+            RunGroup(
+                label if rivals[own[0].backend, mode] > 1 else own[0].backend, label, timed or own
+            )
         )
     return sorted(sides, key=lambda side: (side.label, side.mode))
 
