@@ -18,7 +18,7 @@ from harness.render.drawing import check_image_name, save_image
 from harness.render.text import figure, markdown_table, markdown_text
 from harness.task.files import load_task
 from harness.task.model import shape_text
-from harness.worker import walk
+from harness.worker import Array, Layer, walk
 
 FIRST_ROWS = 5
 SHOWN_COLUMNS = 40
@@ -26,6 +26,8 @@ SHOWN_COLUMNS = 40
 
 @dataclass(frozen=True)
 class Description:
+    """What a task's data and model hold, as tables. `str()` gives it as Markdown."""
+
     summary: str
     first_rows: pd.DataFrame
     columns: pd.DataFrame
@@ -35,31 +37,21 @@ class Description:
 
     @property
     def parameters(self) -> int:
+        """The number of parameters in the whole model."""
         return int(self.layers["parameters"].sum())
 
     def __str__(self) -> str:
-        tables = {
-            "First rows": self.first_rows,
-            "Columns": self.columns,
-            "Classes": self.classes,
-            "Layers": self.layers,
-        }
         parts = [
             markdown_text(self.summary),
             "\n".join(f"- {markdown_text(note)}." for note in self.notes),
+            _section("First rows", self.first_rows, rounded=False),
+            _section("Columns", self.columns),
+            _section("Classes", self.classes),
+            _section("Layers", self.layers),
+            f"{self.parameters:,} parameters, and "
+            f"{self.layers['FLOPs'].sum():,} FLOPs in one row's forward pass.",
         ]
-        for title, table in tables.items():
-            rows = [
-                [_text(value, grouped=table is not self.first_rows) for value in row]
-                for row in table.itertuples(index=False)
-            ]
-            parts += [f"## {title}", markdown_table(list(map(str, table.columns)), rows)] * bool(
-                rows
-            )
-        parts.append(
-            f"{self.parameters:,} parameters, and {self.layers['FLOPs'].sum():,} FLOPs in one row's forward pass."
-        )
-        return "\n\n".join(filter(None, parts))
+        return "\n\n".join(part for part in parts if part)
 
 
 def describe(
@@ -69,7 +61,10 @@ def describe(
     set: Mapping[str, Any] | None = None,
     offline: bool = False,
 ) -> Description:
-    """`plot` is an image file: for a table's pair plot, or for samples of images."""
+    """Summarize a task's data and model.
+
+    `plot` names an image file to write: a pair plot of a table, or samples of images.
+    """
     if plot is not None:
         check_image_name(Path(plot))
     file = load_task(task, set)
@@ -79,84 +74,114 @@ def describe(
         except Unavailable as missing:
             raise MeasurementError(str(missing)) from None
         prepared = prepare(file.task, examples, seed=0)
-    y, classes = encode_target(examples, file.task.train.loss, prepared.layers[-1].output[0])
-    labels = pd.DataFrame(examples.y).rename(
-        columns=lambda name: name if isinstance(name, str) else f"y{name}"
-    )
-    if classes:
-        labels = pd.DataFrame(
-            {labels.columns[0]: pd.Categorical.from_codes(y.ravel().astype(int), classes)}
-        )
+
+    output_count = prepared.layers[-1].output[0]
+    y, classes = encode_target(examples, file.task.train.loss, output_count)
+    targets = _target_table(examples, y, classes)
+    first_target = targets.iloc[:, 0]
     if plot is not None:
-        save_image(data_chart(examples.x, labels.iloc[:, 0]), Path(plot))
-    counts = labels.iloc[:, 0].value_counts(sort=False) if classes else pd.Series(dtype=int)
-    layers = [
-        (
-            layer.name,
-            layer.type,
-            layer.activation or "",
-            shape_text(layer.output),
-            layer.parameters,
-            layer.flops,
-        )
-        for layer in walk(prepared.layers)
-    ]
-    table = pd.concat([_features(examples), labels], axis=1)
+        save_image(data_chart(examples.x, first_target), Path(plot))
+
+    table = pd.concat([_feature_table(examples), targets], axis=1)
+    summary = (
+        f"{file.task.name}: {len(prepared.x_train):,} training rows and "
+        f"{len(prepared.x_test):,} test rows, "
+        f"each of {shape_text(prepared.encoding.shape)} values after encoding."
+    )
     return Description(
-        f"{file.task.name}: {len(prepared.x_train):,} training rows and {len(prepared.x_test):,} test rows, "
-        f"each of {shape_text(prepared.encoding.shape)} values after encoding.",
-        table.iloc[
-            :FIRST_ROWS,
-            [*range(table.shape[1])][: SHOWN_COLUMNS - 1]
-            + [-1] * (table.shape[1] >= SHOWN_COLUMNS),
-        ],
-        pd.DataFrame(
-            [_column(str(name), values) for name, values in table.items()],
-            columns=["column", "type", "missing", "values"],
-        ),
-        pd.DataFrame(
-            {
-                "class": counts.index,
-                "rows": counts.to_numpy(),
-                "share": counts.to_numpy() / len(labels),
-            }
-        ),
-        pd.DataFrame(
-            layers, columns=["layer", "type", "activation", "output", "parameters", "FLOPs"]
-        ),
-        examples.notes,
+        summary=summary,
+        first_rows=_first_rows(table),
+        columns=_column_table(table),
+        classes=_class_table(first_target, classes),
+        layers=_layer_table(prepared.layers),
+        notes=examples.notes,
     )
 
 
-def _features(examples: Examples) -> pd.DataFrame:
+def _target_table(examples: Examples, y: Array, classes: list[str]) -> pd.DataFrame:
+    """The targets as named columns, with classes shown by their names."""
+    targets = pd.DataFrame(examples.y)
+    targets = targets.rename(columns=lambda name: name if isinstance(name, str) else f"y{name}")
+    if not classes:
+        return targets
+    labels = pd.Categorical.from_codes(y.ravel().astype(int), classes)
+    return pd.DataFrame({targets.columns[0]: labels})
+
+
+def _feature_table(examples: Examples) -> pd.DataFrame:
+    """The features as named columns. An image is summed up by its mean pixel."""
     x = examples.x
     if isinstance(x, pd.DataFrame):
         return x
-    return (
-        pd.DataFrame(x[:, :SHOWN_COLUMNS]).add_prefix("x")
-        if x.ndim == 2
-        else pd.DataFrame({"mean pixel": x.mean((1, 2, 3))})
-    )
+    if x.ndim == 2:
+        return pd.DataFrame(x[:, :SHOWN_COLUMNS]).add_prefix("x")
+    return pd.DataFrame({"mean pixel": x.mean((1, 2, 3))})
 
 
-def _column(name: str, values: pd.Series) -> tuple[str, str, int, str]:
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return (
-            name,
-            "category",
-            int(values.isna().sum()),
-            f"{len(values.cat.categories):,} different",
+def _first_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """The top of the table. A wide one is cut short, but keeps its last column: the target."""
+    positions = list(range(table.shape[1]))
+    if len(positions) > SHOWN_COLUMNS:
+        positions = [*positions[: SHOWN_COLUMNS - 1], positions[-1]]
+    return table.iloc[:FIRST_ROWS, positions]
+
+
+def _column_table(table: pd.DataFrame) -> pd.DataFrame:
+    rows = []
+    for name, values in table.items():
+        missing = int(values.isna().sum())
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            kind = "category"
+            extent = f"{len(values.cat.categories):,} different"
+        else:
+            kind = "number"
+            extent = f"{values.min():g} to {values.max():g}"
+        rows.append((str(name), kind, missing, extent))
+    return pd.DataFrame(rows, columns=["column", "type", "missing", "values"])
+
+
+def _class_table(labels: pd.Series, classes: list[str]) -> pd.DataFrame:
+    """Each class's rows and share. The table is empty for a target that has no classes."""
+    counts = labels.value_counts(sort=False) if classes else pd.Series(dtype=int)
+    rows = counts.to_numpy()
+    return pd.DataFrame({"class": counts.index, "rows": rows, "share": rows / len(labels)})
+
+
+def _layer_table(layers: tuple[Layer, ...]) -> pd.DataFrame:
+    rows = []
+    for layer in walk(layers):
+        rows.append(
+            {
+                "layer": layer.name,
+                "type": layer.type,
+                "activation": layer.activation or "",
+                "output": shape_text(layer.output),
+                "parameters": layer.parameters,
+                "FLOPs": layer.flops,
+            }
         )
-    return name, "number", int(values.isna().sum()), f"{values.min():g} to {values.max():g}"
+    return pd.DataFrame(rows)
 
 
-def _text(value: object, *, grouped: bool) -> str:
-    if isinstance(value, float | np.floating):
-        return (
-            ""
-            if np.isnan(value)
-            else figure(float(value))
-            if grouped
-            else label_text(float(f"{value:.10g}"))
-        )
-    return f"{value:,}" if isinstance(value, int) else str(value)
+def _section(title: str, table: pd.DataFrame, *, rounded: bool = True) -> str:
+    """A heading and a Markdown table, or nothing if the table has no rows."""
+    rows = []
+    for row in table.itertuples(index=False):
+        rows.append([_cell_text(value, rounded=rounded) for value in row])
+    if not rows:
+        return ""
+    headings = [str(name) for name in table.columns]
+    return f"## {title}\n\n{markdown_table(headings, rows)}"
+
+
+def _cell_text(value: object, *, rounded: bool) -> str:
+    """Statistics are `rounded` for reading. The data's values keep ten significant digits."""
+    if isinstance(value, int):
+        return f"{value:,}"
+    if not isinstance(value, float | np.floating):
+        return str(value)
+    if np.isnan(value):
+        return ""
+    if rounded:
+        return figure(float(value))
+    return label_text(float(f"{value:.10g}"))

@@ -19,10 +19,15 @@ from harness.worker import Array, Layer
 QUICK_STEPS_PER_EPOCH = 250
 QUICK_TEST_ROWS = 2_000
 ARRAYS = ("x_train", "y_train", "x_test", "y_test")
+# Joined to the seed, so that the split draws other random numbers than the initial weights and
+# the batch orders do.
+SPLIT_STREAM = 2**31
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """The split and encoded data of one task and seed, with the layers that fit its shape."""
+
     x_train: Array
     y_train: Array
     x_test: Array
@@ -32,74 +37,100 @@ class Prepared:
     fingerprint: str
 
     def stored_in(self, folder: Path) -> Self:
-        """The same, mapped from files that workers map too."""
+        """Save the arrays in the folder, and return a copy that memory-maps them, as workers do."""
+        mapped = {}
         for name in ARRAYS:
-            np.save(folder / f"{name}.npy", getattr(self, name))
-        return replace(
-            self, **{name: np.load(folder / f"{name}.npy", mmap_mode="r") for name in ARRAYS}
-        )
+            file = folder / f"{name}.npy"
+            np.save(file, getattr(self, name))
+            mapped[name] = np.load(file, mmap_mode="r")
+        return replace(self, **mapped)
 
 
 def prepare(task: Task, examples: Examples, seed: int, *, quick: bool = False) -> Prepared:
+    """Split the examples, fit the encoding on the training rows, and encode both parts.
+
+    With `quick`, a large data set is cut down to a random sample.
+    """
     if not examples.x.shape[1]:
         raise InputError(
             "no feature is left to learn from: the data has only the target and dropped columns."
         )
-    # The model's output size does not depend on the split, though the number of features may.
-    outputs = resolve_layers(task.model, _any_row_shape(examples, task))[-1].output[0]
-    y, classes = encode_target(examples, task.train.loss, outputs)
-    train, test = _choose_rows(
-        task, examples, y.reshape(-1).astype(int) if classes else None, seed, quick
-    )
+    # The number of features is known only after the split, but the model's output size does not
+    # depend on it, so an estimate will do here.
+    estimated_layers = resolve_layers(task.model, _estimate_row_shape(examples, task))
+    output_count = estimated_layers[-1].output[0]
+    y, classes = encode_target(examples, task.train.loss, output_count)
 
-    if classes and examples.test_rows and not np.isin(y[test], y[train]).any():
-        tested, trained = (classes[int(y[rows].min())] for rows in (test, train))
-        raise InputError(
-            f"no test label, such as {tested!r}, is among the training's, such as {trained!r}. Spell them alike."
-        )
+    labels = y.reshape(-1).astype(int) if classes else None
+    train, test = _choose_rows(task, examples, labels, seed, quick)
+    if classes and examples.test_rows:
+        _check_labels_overlap(y[train], y[test], classes)
 
-    raw = take(examples.x, train)
-    encoding = fit_encoding(raw, task.data)
+    training_rows = take(examples.x, train)
+    encoding = fit_encoding(training_rows, task.data)
     if not all(encoding.shape):
         raise InputError("no feature is left to learn from. Drop fewer columns.")
-    target_scaling = fit_scaling(
-        y[train], task.data.scale_target if task.train.loss == "mse" else "none"
-    )
-    if task.train.loss != "cross_entropy":
+
+    target_scale = task.data.scale_target if task.train.loss == "mse" else "none"
+    target_scaling = fit_scaling(y[train], target_scale)
+    if task.train.loss != "cross_entropy":  # whose targets are class indices, and stay integers
         y = target_scaling.apply(y)
-    names = list(examples.y.columns) if isinstance(examples.y, pd.DataFrame) else []
-    target = {"targets": names, "classes": classes, "target_scaling": target_scaling}
-    encoding = encoding.model_copy(update={**target, "style": examples.style})
-    x_train, x_test = encoding.features(raw), encoding.features(take(examples.x, test))
-    layers = resolve_layers(task.model, encoding.shape)
-    return Prepared(x_train, y[train], x_test, y[test], encoding, layers, examples.fingerprint)
+    target_names = list(examples.y.columns) if isinstance(examples.y, pd.DataFrame) else []
+    encoding = encoding.model_copy(
+        update={
+            "targets": target_names,
+            "classes": classes,
+            "target_scaling": target_scaling,
+            "style": examples.style,
+        }
+    )
+    return Prepared(
+        x_train=encoding.features(training_rows),
+        y_train=y[train],
+        x_test=encoding.features(take(examples.x, test)),
+        y_test=y[test],
+        encoding=encoding,
+        layers=resolve_layers(task.model, encoding.shape),
+        fingerprint=examples.fingerprint,
+    )
 
 
-def _any_row_shape(examples: Examples, task: Task) -> tuple[int, ...]:
+def _estimate_row_shape(examples: Examples, task: Task) -> tuple[int, ...]:
+    """The shape that an encoded row would have if every row were a training row."""
     if isinstance(examples.x, np.ndarray):
         return examples.x.shape[1:]
-    categories = examples.x.select_dtypes("category")
-    widths = [
-        min(len(values.cat.categories), task.data.max_categories)
-        for _, values in categories.items()
-    ]
-    return (examples.x.shape[1] + sum(width - 1 for width in widths if width != 2),)
+    features = examples.x.shape[1]
+    for _, values in examples.x.select_dtypes("category").items():
+        categories = min(len(values.cat.categories), task.data.max_categories)
+        if categories != 2:  # two share one feature; otherwise each category has a feature
+            features += categories - 1
+    return (features,)
 
 
 def _choose_rows(
-    task: Task, examples: Examples, classes: Array | None, seed: int, quick: bool
+    task: Task, examples: Examples, labels: Array | None, seed: int, quick: bool
 ) -> tuple[Array, Array]:
-    random, rows = (
-        np.random.RandomState([seed, 2**31]),
-        len(examples.y),
-    )  # a stream apart from weights and orders
+    """Return the indices of the training rows and of the test rows."""
+    random = np.random.RandomState([seed, SPLIT_STREAM])
+    row_count = len(examples.y)
     if examples.test_rows:
-        train, test = np.split(np.arange(rows), [rows - examples.test_rows])
+        train, test = np.split(np.arange(row_count), [row_count - examples.test_rows])
     else:
-        train, test = split(
-            np.zeros(rows, int) if classes is None else classes, task.data.test_fraction, random
-        )
+        strata = np.zeros(row_count, int) if labels is None else labels
+        train, test = split(strata, task.data.test_fraction, random)
     if quick:
         train = at_most(QUICK_STEPS_PER_EPOCH * task.train.batch_size, train, random)
         test = at_most(QUICK_TEST_ROWS, test, random)
     return train, test
+
+
+def _check_labels_overlap(y_train: Array, y_test: Array, classes: list[str]) -> None:
+    """Refuse a test set that shares no label with training, as when it spells them differently."""
+    if np.isin(y_test, y_train).any():
+        return
+    test_label = classes[int(y_test.min())]
+    training_label = classes[int(y_train.min())]
+    raise InputError(
+        f"no test label, such as {test_label!r}, is among the training's, "
+        f"such as {training_label!r}. Spell them alike."
+    )

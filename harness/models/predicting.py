@@ -17,10 +17,10 @@ from harness.launch.workers import Worker, WorkerFailure
 from harness.models.rows import Source, read_rows
 from harness.models.saving import SavedModel, load_model
 from harness.task.files import data_section
-from harness.worker import Array, Optimizer, Setup, Unsupported, metrics
+from harness.worker import Array, Layer, Optimizer, Setup, Unsupported, metrics
 from harness.worker.jobs import Job
 
-SAMPLE_ROWS = 2_000
+SAMPLE_ROWS = 2_000  # the most rows that stand in for training data when a backend is built
 
 
 def predict(
@@ -30,88 +30,115 @@ def predict(
     set: Mapping[str, Any] | None = None,
     offline: bool = False,
 ) -> pd.DataFrame:
-    """A row for each row given, in order. What reading them changed is in the frame's `attrs["notes"]`."""
+    """Apply the model saved in the folder `model`, and return one answer for each row, in order.
+
+    `rows` is one table, one array or any number of images. Whatever was changed while reading
+    them is listed in the result's `attrs["notes"]`.
+    """
     saved, layers, weights = load_model(Path(model))
-    plugin, loss = _choose_backend(saved, backend), saved.task.train.loss
-    new = read_rows(
-        rows, saved.encoding, data_section(set or {}, match_case=saved.task.data.match_case)
-    )
-    x = saved.encoding.features(new.rows)
-    # A backend is built for a training, so it is given one, of no epochs.
-    sample = x[:SAMPLE_ROWS]
-    y = (
-        np.zeros(len(sample), np.int32)
-        if loss == "cross_entropy"
-        else np.zeros((len(sample), *layers[-1].output), np.float32)
-    )
-    setup = Setup(
-        layers,
-        loss,
-        Optimizer("sgd", 1.0),
-        sample,
-        y,
-        1,
-        epochs=0,
-        mode="stock",
-        threads=len(usable_cores()),
-    )
-    answers = _answers(
-        _outputs(plugin, Job(setup, weights, x, timed=False), offline), loss, saved.encoding
-    )
-    if new.files:
-        answers.insert(0, "file", new.files)
+    plugin = _choose_backend(saved, backend)
+    loss = saved.task.train.loss
+    data = data_section(set or {}, match_case=saved.task.data.match_case)
+    new_rows = read_rows(rows, saved.encoding, data)
+    x = saved.encoding.features(new_rows.rows)
+
+    job = Job(_setup_without_training(layers, loss, x), weights, x, timed=False)
+    outputs = _compute_outputs(plugin, job, offline)
+
+    answers = _answers(outputs, loss, saved.encoding)
+    if new_rows.files:
+        answers.insert(0, "file", new_rows.files)
     if isinstance(rows[0], pd.DataFrame):
         answers.index = rows[0].index
-    answers.attrs["notes"] = new.notes
+    answers.attrs["notes"] = new_rows.notes
     return answers
 
 
 def _choose_backend(saved: SavedModel, given: str | Path | None) -> Plugin:
     if given is not None:
         return find_backend(str(given))
-    # The file is data: it may name a built-in backend, but never a path to run or a version to install.
-    if (name := (saved.backend or "").partition("@")[0]) not in built_in_backends():
+    # A saved model is only data. It may name a built-in backend, but never a path to run or a
+    # version to install.
+    name, _, _version = (saved.backend or "").partition("@")
+    if name not in built_in_backends():
         raise InputError(
             "the model was trained by a backend of your own. Name it, or any other, with --backend."
         )
     return find_backend(name)
 
 
-def _outputs(plugin: Plugin, job: Job, offline: bool) -> Array:
+def _setup_without_training(layers: tuple[Layer, ...], loss: str, x: Array) -> Setup:
+    """A backend can only be built for a training, so describe one of zero epochs."""
+    sample = x[:SAMPLE_ROWS]
+    targets: Array
+    if loss == "cross_entropy":
+        targets = np.zeros(len(sample), np.int32)
+    else:
+        targets = np.zeros((len(sample), *layers[-1].output), np.float32)
+    return Setup(
+        layers,
+        loss,
+        Optimizer("sgd", 1.0),
+        sample,
+        targets,
+        batch_size=1,
+        epochs=0,
+        mode="stock",
+        threads=len(usable_cores()),
+    )
+
+
+def _compute_outputs(plugin: Plugin, job: Job, offline: bool) -> Array:
+    """Run the job in a worker process, and return the last layer's outputs."""
     try:
-        worker = Worker(
-            plugin, ensure_python(plugin, offline=offline), usable_cores(), "cpu", lambda: False
-        )
+        python = ensure_python(plugin, offline=offline)
+        worker = Worker(plugin, python, usable_cores(), "cpu", lambda: False)
         with scratch_folder() as folder:
             try:
                 return worker.run(job, folder / "log", lambda row: None).test_outputs
             finally:
                 worker.stop()
     except (Unavailable, Unsupported, WorkerFailure) as error:
+        cause = str(error).rstrip(".")
         raise MeasurementError(
-            f"{plugin.name} cannot apply this model: {str(error).rstrip('.')}. Try another --backend."
+            f"{plugin.name} cannot apply this model: {cause}. Try another --backend."
         ) from None
 
 
 def _answers(outputs: Array, loss: str, encoding: Encoding) -> pd.DataFrame:
-    if not np.isfinite(outputs).all():
-        row = np.argwhere(~np.isfinite(outputs))[0][0] + 1
+    """Turn the outputs into amounts in the target's units, or into classes and probabilities."""
+    is_finite = np.isfinite(outputs)
+    if not is_finite.all():
+        row = np.argwhere(~is_finite)[0][0] + 1
         raise InputError(
             f"row {row:,} is so far from the training data that the model's output is not finite."
         )
-    count = outputs.shape[1]
-    names = encoding.targets or ([f"y{index}" for index in range(count)] if count > 1 else ["y"])
+    output_count = outputs.shape[1]
+    targets = _target_names(encoding, output_count)
     if loss == "mse":
-        headings = ["prediction"] if count == 1 else [f"prediction_{name}" for name in names]
+        if output_count == 1:
+            headings = ["prediction"]
+        else:
+            headings = [f"prediction_{name}" for name in targets]
         return pd.DataFrame(encoding.target_scaling.undo(outputs), columns=headings)
-    chances = metrics.probabilities(loss, outputs)
+
+    probabilities = metrics.probabilities(loss, outputs)
     if not encoding.classes:  # several yes-or-no targets
-        return pd.DataFrame(chances, columns=[f"probability_{name}" for name in names])
-    answers = pd.DataFrame(
-        np.hstack([1 - chances, chances]) if count == 1 else chances,
-        columns=[f"probability_{name}" for name in encoding.classes],
-    )
-    answers.insert(
-        0, "prediction", np.array(encoding.classes, object)[metrics.labels(loss, outputs).ravel()]
-    )
+        return pd.DataFrame(probabilities, columns=[f"probability_{name}" for name in targets])
+    if output_count == 1:  # the single output is the probability of the second of two classes
+        probabilities = np.hstack([1 - probabilities, probabilities])
+    headings = [f"probability_{name}" for name in encoding.classes]
+    answers = pd.DataFrame(probabilities, columns=headings)
+    class_names = np.array(encoding.classes, object)
+    predicted = metrics.labels(loss, outputs).ravel()
+    answers.insert(0, "prediction", class_names[predicted])
     return answers
+
+
+def _target_names(encoding: Encoding, output_count: int) -> list[str]:
+    """A table's targets keep their column names. An array's targets have none, so get some."""
+    if encoding.targets:
+        return encoding.targets
+    if output_count > 1:
+        return [f"y{index}" for index in range(output_count)]
+    return ["y"]

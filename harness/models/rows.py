@@ -13,7 +13,7 @@ from harness.data.encoding import Column, Encoding
 from harness.data.examples import Rows
 from harness.data.images import is_image, read_images, visible_files
 from harness.data.tables.columns import Kind, type_columns
-from harness.data.tables.raw import Wanted
+from harness.data.tables.raw import RawTable, Wanted
 from harness.data.tables.reading import read_table
 from harness.errors import InputError, first_few
 from harness.task.model import shape_text
@@ -25,17 +25,21 @@ Source: TypeAlias = str | Path | pd.DataFrame | Array
 
 @dataclass(frozen=True)
 class NewRows:
+    """Rows to predict, as they were read and before they are encoded."""
+
     rows: Rows
-    notes: list[str] = field(default_factory=list)
-    files: list[str] = field(default_factory=list)  # of images
+    notes: list[str] = field(default_factory=list)  # what reading left out or changed
+    files: list[str] = field(default_factory=list)  # each row's file, if the rows are images
 
 
 def read_rows(sources: Sequence[Source], encoding: Encoding, data: Data) -> NewRows:
+    """Read one table, one array or any number of images, and check that they fit the model."""
     paths = [Path(source) for source in sources if isinstance(source, str | Path)]
-    if missing := [path for path in paths if not path.exists()]:
-        raise InputError(f"there is no file {missing[0]}.")
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"there is no file {path}.")
     if paths and all(path.is_dir() or is_image(path) for path in paths):
-        return _images(paths, encoding)
+        return _from_images(paths, encoding)
     if len(sources) != 1:
         raise InputError("predict takes one table or .npz, or any number of images.")
     source = paths[0] if paths else sources[0]
@@ -43,105 +47,129 @@ def read_rows(sources: Sequence[Source], encoding: Encoding, data: Data) -> NewR
         raise InputError(
             f"predict takes a path, a DataFrame or an array, not a {type(source).__name__}."
         )
-    is_array = isinstance(source, np.ndarray) or (
-        isinstance(source, Path) and source.suffix.lower() == ".npz"
-    )
-    if is_array == bool(encoding.columns):
-        needed = (
-            "a table with named columns"
-            if is_array
-            else "an .npz or an array" + ", or images" * (len(encoding.shape) == 3)
-        )
-        raise InputError(f"this model was trained on other input. Give it {needed}.")
-    if isinstance(source, np.ndarray):
-        return _array(source, "the array", encoding)
-    if not is_array:
-        return _table(source, encoding, data)
-    arrays = read_npz(paths[0])
-    name = next(
-        (name for name in ("x", "x_test") if name in arrays),
-        next(iter(arrays)) if len(arrays) == 1 else None,
-    )
-    if name is None:
+
+    is_npz = isinstance(source, Path) and source.suffix.lower() == ".npz"
+    is_table = not is_npz and not isinstance(source, np.ndarray)
+    trained_on_table = bool(encoding.columns)
+    if is_table != trained_on_table:
         raise InputError(
-            f"{paths[0].name} holds {', '.join(arrays) or 'nothing'}. Name the rows to predict x."
+            f"this model was trained on other input. Give it {_accepted_input(encoding)}."
         )
-    return _array(arrays[name], f"{paths[0].name}: {name}", encoding)
+    if isinstance(source, np.ndarray):
+        return _from_array(source, "the array", encoding)
+    if is_npz:
+        return _from_npz(paths[0], encoding)
+    return _from_table(source, encoding, data)
 
 
-def _array(x: Array, place: str, encoding: Encoding) -> NewRows:
+def _accepted_input(encoding: Encoding) -> str:
+    if encoding.columns:
+        return "a table with named columns"
+    if len(encoding.shape) == 3:
+        return "an .npz or an array, or images"
+    return "an .npz or an array"
+
+
+def _from_npz(path: Path, encoding: Encoding) -> NewRows:
+    arrays = read_npz(path)
+    if "x" in arrays:
+        name = "x"
+    elif "x_test" in arrays:
+        name = "x_test"
+    elif len(arrays) == 1:
+        (name,) = arrays
+    else:
+        contents = ", ".join(arrays) or "nothing"
+        raise InputError(f"{path.name} holds {contents}. Name the rows to predict x.")
+    return _from_array(arrays[name], f"{path.name}: {name}", encoding)
+
+
+def _from_array(x: Array, place: str, encoding: Encoding) -> NewRows:
     x = checked_features(x, place)
     if x.shape[1:] != encoding.shape:
         raise InputError(
-            f"{place} has rows of {shape_text(x.shape[1:])}, but the model takes {shape_text(encoding.shape)}."
+            f"{place} has rows of {shape_text(x.shape[1:])}, "
+            f"but the model takes {shape_text(encoding.shape)}."
         )
     return NewRows(x)
 
 
-def _images(paths: list[Path], encoding: Encoding) -> NewRows:
-    files = [
-        file
-        for path in paths
-        for file in (visible_files(path) if path.is_dir() else [path])
-        if is_image(file)
-    ]
+def _from_images(paths: list[Path], encoding: Encoding) -> NewRows:
+    files: list[Path] = []
+    for path in paths:
+        candidates = visible_files(path) if path.is_dir() else [path]
+        files += [file for file in candidates if is_image(file)]
     if len(encoding.shape) != 3 or encoding.shape[2] not in (1, 3):
         raise InputError(f"this model takes rows of {shape_text(encoding.shape)}, not image files.")
     if not files:
         raise InputError(f"{paths[0]} holds no images.")
-    return NewRows(read_images(files, encoding.shape), files=list(map(str, files)))
+    return NewRows(read_images(files, encoding.shape), files=[str(file) for file in files])
 
 
-def _table(source: Path | pd.DataFrame, encoding: Encoding, data: Data) -> NewRows:
-    placed, has_numbers = (
-        encoding.style.placed_names,
-        any(column.categories is None for column in encoding.columns),
-    )
-    if data.header is None and not (
-        placed and has_numbers
-    ):  # a few rows cannot show whether they have a header
-        data = data.model_copy(update={"header": not placed})
-    table = read_table(
-        source, data, Wanted([column.name for column in encoding.columns], every_row=True)
-    )
-    if not table.has_header and placed:  # with the target's column, or without
-        features = [name for name in placed if name not in encoding.targets]
-        names = placed if len(table.columns) == len(placed) else features
-        if len(names) != len(table.columns):
-            raise InputError(
-                f"{table.place} has no header and {len(table.columns)} columns, but the model needs {len(features)}."
-            )
-        table = replace(table, columns=dict(zip(names, table.columns.values(), strict=True)))
-    table = replace(
-        table,
-        columns={
-            column.name: table.columns[table.find(column.name)] for column in encoding.columns
-        },
-    )
-    kinds: dict[str, Kind] = {
-        own.name: "number" if own.categories is None else "category" for own in encoding.columns
-    }
-    typed = type_columns(table, kinds, data, encoding.style.decimal)
-    frame, notes = typed.frame, typed.notes
+def _from_table(source: Path | pd.DataFrame, encoding: Encoding, data: Data) -> NewRows:
+    data = _with_header_as_in_training(data, encoding)
+    names = [column.name for column in encoding.columns]
+    table = read_table(source, data, Wanted(names, every_row=True))
+    if not table.has_header and encoding.style.placed_names:
+        table = _with_training_names(table, encoding)
+    table = replace(table, columns={name: table.columns[table.find(name)] for name in names})
+
+    kinds: dict[str, Kind] = {}
     for column in encoding.columns:
-        if blank := int(frame[column.name].isna().sum()):
+        kinds[column.name] = "number" if column.categories is None else "category"
+    typed = type_columns(table, kinds, data, encoding.style.decimal)
+
+    frame = typed.frame
+    notes = table.notes + typed.notes
+    for column in encoding.columns:
+        missing = int(frame[column.name].isna().sum())
+        if missing:
             notes.append(
-                f"{column.name!r} is missing in {blank:,} row(s), and was filled as in training"
+                f"{column.name!r} is missing in {missing:,} row(s), and was filled as in training"
             )
         if column.categories is not None:
             frame[column.name] = _in_known_spellings(frame[column.name], column, data, notes)
-    return NewRows(frame, [f"{table.place}: {note}" for note in table.notes + notes])
+    return NewRows(frame, [f"{table.place}: {note}" for note in notes])
+
+
+def _with_header_as_in_training(data: Data, encoding: Encoding) -> Data:
+    """Assume a header if the training file had one, since a few rows may be too few to tell."""
+    if data.header is not None:
+        return data
+    trained_with_header = not encoding.style.placed_names
+    has_numbers = any(column.categories is None for column in encoding.columns)
+    if not trained_with_header and has_numbers:
+        # Leave it to the reader: a name above a column of numbers shows even in a few rows.
+        return data
+    return data.model_copy(update={"header": trained_with_header})
+
+
+def _with_training_names(table: RawTable, encoding: Encoding) -> RawTable:
+    """Name the columns of a table that has no header. It may hold the target's column or not."""
+    all_names = encoding.style.placed_names
+    feature_names = [name for name in all_names if name not in encoding.targets]
+    names = all_names if len(table.columns) == len(all_names) else feature_names
+    if len(names) != len(table.columns):
+        raise InputError(
+            f"{table.place} has no header and {len(table.columns)} columns, "
+            f"but the model needs {len(feature_names)}."
+        )
+    return replace(table, columns=dict(zip(names, table.columns.values(), strict=True)))
 
 
 def _in_known_spellings(
     values: pd.Series, column: Column, data: Data, notes: list[str]
 ) -> pd.Series:
+    """Spell each category as in training. An unknown one becomes missing, and is put in `notes`."""
     key = str if data.match_case else str.casefold
     known = {key(name): name for name in column.categories or ()}
-    if unseen := [name for name in values.cat.categories if key(name) not in known]:
-        shown = first_few(list(map(repr, unseen)), 5)
+    unseen = [name for name in values.cat.categories if key(name) not in known]
+    if unseen:
+        shown = first_few([repr(name) for name in unseen], 5)
+        row_count = values.isin(unseen).sum()
         notes.append(
-            f"{column.name!r} has {shown} in {values.isin(unseen).sum():,} row(s), unseen or rare in training. "
+            f"{column.name!r} has {shown} in {row_count:,} row(s), unseen or rare in training. "
             "Such a value favours none of the known categories"
         )
-    return values.map(lambda name: known.get(key(name)), na_action="ignore").astype("category")
+    respelled = values.map(lambda name: known.get(key(name)), na_action="ignore")
+    return respelled.astype("category")

@@ -19,21 +19,27 @@ from harness.task.schema import Task
 from harness.worker import Layer, Weights, walk
 
 FORMAT = 1
-DESCRIPTION, WEIGHTS = "model.json", "weights.npz"
+DESCRIPTION = "model.json"
+WEIGHTS = "weights.npz"
 
 
 class SavedModel(BaseModel, frozen=True):
+    """The content of model.json: all that a prediction needs besides the weights."""
+
     format: Literal[1] = 1
-    backend: (
-        str | None
-    )  # a built-in one's name. A path is never kept: loading a model must not run the code it names
+    # The name of the built-in backend that trained it, or None for any other. A path is never
+    # stored, because loading a model must not run code that the model names.
+    backend: str | None
     task: Task
     encoding: Encoding
 
 
 def check_room(folder: Path) -> None:
-    """Before training, so that neither an earlier model nor the new one is lost."""
-    if any((folder / name).exists() for name in (DESCRIPTION, WEIGHTS)):
+    """Create the folder for a model, or refuse it if it holds one already.
+
+    Call this before training, so that neither an earlier model nor the new one is lost.
+    """
+    if (folder / DESCRIPTION).exists() or (folder / WEIGHTS).exists():
         raise InputError(
             f"--save: {folder} already holds a model. Choose another folder, or delete that one."
         )
@@ -43,6 +49,7 @@ def check_room(folder: Path) -> None:
 def save_model(
     folder: Path, task: Task, encoding: Encoding, weights: Weights, plugin: Plugin
 ) -> None:
+    """Write a trained model's weights and description into the folder."""
     archive = io.BytesIO()
     np.savez(archive, **weights)  # type: ignore[arg-type]
     write_whole(folder / WEIGHTS, archive.getvalue())
@@ -52,36 +59,43 @@ def save_model(
 
 
 def load_model(folder: Path) -> tuple[SavedModel, tuple[Layer, ...], Weights]:
-    file = folder / DESCRIPTION
-    if not file.is_file() or not (folder / WEIGHTS).is_file():
+    """Read a saved model, and return its description, its layers and its float32 weights."""
+    if not (folder / DESCRIPTION).is_file() or not (folder / WEIGHTS).is_file():
         raise InputError(
-            f"{folder} is no saved model: that has {DESCRIPTION} and {WEIGHTS}. Make one with run --save."
+            f"{folder} is no saved model: that has {DESCRIPTION} and {WEIGHTS}. "
+            "Make one with run --save."
         )
+    model = _read_description(folder / DESCRIPTION)
+    layers = resolve_layers(model.task.model, model.encoding.shape)
+    return model, layers, _read_weights(folder / WEIGHTS, layers)
+
+
+def _read_description(file: Path) -> SavedModel:
     try:
         content = from_json(file.read_bytes())
-        if (
-            isinstance(content, dict)
-            and isinstance(found := content.get("format"), int)
-            and found > FORMAT
-        ):
-            raise InputError(
-                f"{file} has model format {found}, and this harness reads up to {FORMAT}. Upgrade it."
-            )
-        model = SavedModel.model_validate(content)
-    except ValidationError as error:
-        raise InputError(f"{file} is damaged: {explain(error, content)}") from None
-    except InputError:
-        raise
     except ValueError as error:
         raise InputError(f"{file} is damaged: {error}.") from None
-    layers, stored = (
-        resolve_layers(model.task.model, model.encoding.shape),
-        read_npz(folder / WEIGHTS),
-    )
-    shapes = {key: shape for layer in walk(layers) for key, shape in layer.tensors.items()}
-    for key, shape in shapes.items():
-        if key not in stored or stored[key].shape != shape or stored[key].dtype.kind != "f":
-            raise InputError(
-                f"{folder / WEIGHTS} does not fit the model: it needs {key}, of {shape_text(shape)} numbers."
-            )
-    return model, layers, {key: stored[key].astype(np.float32) for key in shapes}
+    version = content.get("format") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise InputError(
+            f"{file} has model format {version}, and this harness reads up to {FORMAT}. Upgrade it."
+        )
+    try:
+        return SavedModel.model_validate(content)
+    except ValidationError as error:
+        raise InputError(f"{file} is damaged: {explain(error, content)}") from None
+
+
+def _read_weights(file: Path, layers: tuple[Layer, ...]) -> Weights:
+    stored = read_npz(file)
+    weights: Weights = {}
+    for layer in walk(layers):
+        for key, shape in layer.tensors.items():
+            tensor = stored.get(key)
+            if tensor is None or tensor.shape != shape or tensor.dtype.kind != "f":
+                raise InputError(
+                    f"{file} does not fit the model: "
+                    f"it needs {key}, of {shape_text(shape)} numbers."
+                )
+            weights[key] = tensor.astype(np.float32)
+    return weights
