@@ -1,4 +1,8 @@
-"""The options that several commands share. A group of them is written as an empty function's parameters."""
+"""The options that several commands share.
+
+A group of options is written as the parameters of an empty function, which `sharing` adds to a
+command.
+"""
 
 import inspect
 import tomllib
@@ -57,7 +61,8 @@ def training(
     ] = None,
     offline: Offline = False,
     json: Json = False,
-) -> None: ...
+) -> None:
+    """The options of every command that trains."""
 
 
 def repeating(
@@ -66,7 +71,8 @@ def repeating(
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or local.")
     ] = None,
-) -> None: ...
+) -> None:
+    """The options that say how often and where the cells run."""
 
 
 def timing(
@@ -75,20 +81,23 @@ def timing(
         Path | None,
         Option(metavar="DIR", help="Run what is missing or failed in a results folder."),
     ] = None,
-) -> None: ...
+) -> None:
+    """The options of the commands that time a training."""
 
 
 def table(
     columns: Annotated[
         Texts,
         Option(
-            help="More columns: startup, compile, throughput, memory, latency, payback, techniques, or all."
+            help="More columns: startup, compile, throughput, memory, latency, payback, "
+            "techniques, or all."
         ),
     ] = None,
     target_accuracy: Annotated[
         float | None, Option(help="Show the training time to reach this test accuracy.")
     ] = None,
-) -> None: ...
+) -> None:
+    """The options that add columns to the table."""
 
 
 def thresholds(
@@ -100,41 +109,44 @@ def thresholds(
         str | None, Option(help="A fall in accuracy or R². [default: 0.01]")
     ] = None,
     loss_threshold: Annotated[str | None, Option(help="[default: 10%]")] = None,
-) -> None: ...
+) -> None:
+    """The options that say how much worse a head may be than its base."""
 
 
 def sharing(*groups: Command) -> Callable[[Command], Command]:
-    """Typer reads a command's signature, so this puts the groups' parameters in place of its **options."""
+    """Return a decorator that gives a command the options of `groups`.
+
+    Typer reads a command's signature, so the groups' parameters take the place of its **options.
+    """
 
     def decorate(command: Command) -> Command:
-        own = [
-            item
-            for item in inspect.signature(command).parameters.values()
-            if item.kind != item.VAR_KEYWORD
-        ]
-        shared = [item for group in groups for item in inspect.signature(group).parameters.values()]
-        command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
-        command.__annotations__ = {item.name: item.annotation for item in (*own, *shared)}
+        declared = inspect.signature(command).parameters.values()
+        parameters = [item for item in declared if item.kind != item.VAR_KEYWORD]
+        for group in groups:
+            parameters += inspect.signature(group).parameters.values()
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {item.name: item.annotation for item in parameters}
         return command
 
     return decorate
 
 
 def parse_sweeps(texts: Texts) -> dict[str, list[Any]]:
+    """Read each `--set KEY=V1,V2` as a key and its list of values."""
     sweeps: dict[str, list[Any]] = {}
-    for key, values in map(_key_and_value, texts or ()):
-        parsed = _toml(f"[{values}]")
-        parts = (
-            parsed
-            if isinstance(parsed, list)
-            else [_toml(part.strip()) for part in values.split(",")]
-        )
-        sweeps.setdefault(key, []).extend([values] if values == "," else parts)
+    for text in texts or ():
+        key, values = _key_and_value(text)
+        sweeps.setdefault(key, []).extend(_toml_values(values))
     return sweeps
 
 
 def parse_settings(texts: Texts) -> dict[str, Any]:
-    return {key: _toml(value) for key, value in map(_key_and_value, texts or ())}
+    """Read each `--set KEY=VALUE` as a key and its one value."""
+    settings = {}
+    for text in texts or ():
+        key, value = _key_and_value(text)
+        settings[key] = _toml_value(value)
+    return settings
 
 
 def _key_and_value(text: str) -> tuple[str, str]:
@@ -144,7 +156,17 @@ def _key_and_value(text: str) -> tuple[str, str]:
     return key.strip(), value
 
 
-def _toml(text: str) -> Any:
+def _toml_values(text: str) -> list[Any]:
+    if text == ",":  # a comma alone is a value, such as a table's delimiter
+        return [text]
+    # Reading it as an array keeps the commas inside strings, arrays and tables.
+    array = _toml_value(f"[{text}]")
+    if isinstance(array, list):
+        return array
+    return [_toml_value(part.strip()) for part in text.split(",")]
+
+
+def _toml_value(text: str) -> Any:
     """Values are TOML, but a word needs no quotes."""
     try:
         return tomllib.loads(f"value = {text}")["value"]

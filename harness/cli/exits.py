@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 
 class Exit(IntEnum):
+    """The exit codes, which docs/commands.md lists."""
+
     FINE = 0
     CHECK_FAILED = 1
     BAD_INPUT = 2
@@ -19,6 +21,7 @@ class Exit(IntEnum):
 
 
 def warn(messages: Iterable[str], level: str = "warning") -> None:
+    """Print each message to standard error, as one line that starts with `level`."""
     from harness.render.text import terminal_text
 
     for message in messages:
@@ -26,15 +29,26 @@ def warn(messages: Iterable[str], level: str = "warning") -> None:
 
 
 def exit_code(records: Sequence["Record"], *, named_tasks: bool, named_backends: bool) -> Exit:
-    """A skipped or unsupported cell counts only where it leaves something that the user named without a result."""
+    """Return the exit code of a command that measured `records`.
+
+    A skipped or unsupported cell is a failure only where it leaves the whole table, or a task or
+    backend that the user named, without a result.
+    """
     if any(record.verified is False for record in records):
         return Exit.CHECK_FAILED
-    done = [record for record in records if record.status == "ok"]
-    lacking = (
-        named_tasks and {record.task for record in records} != {record.task for record in done}
-    ) or (
-        named_backends
-        and {record.backend for record in records} != {record.backend for record in done}
-    )
-    failed = lacking or not done or any(record.status == "failed" for record in records)
-    return Exit.MEASUREMENT_FAILED if failed else Exit.FINE
+    finished = [record for record in records if record.status == "ok"]
+    if not finished or any(record.status == "failed" for record in records):
+        return Exit.MEASUREMENT_FAILED
+    if named_tasks and _tasks(finished) != _tasks(records):
+        return Exit.MEASUREMENT_FAILED
+    if named_backends and _backends(finished) != _backends(records):
+        return Exit.MEASUREMENT_FAILED
+    return Exit.FINE
+
+
+def _tasks(records: Sequence["Record"]) -> set[str]:
+    return {record.task for record in records}
+
+
+def _backends(records: Sequence["Record"]) -> set[str]:
+    return {record.backend for record in records}

@@ -8,14 +8,14 @@ from typer import Argument, Option
 
 import harness
 from harness import folders
-from harness.cli import arguments as a
+from harness.cli import arguments
 from harness.cli.exits import warn
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-@a.sharing(a.table)
+@arguments.sharing(arguments.table)
 def report(
     results: Annotated[
         list[Path], Argument(help="A results folder. Several make a trend, in the order given.")
@@ -23,32 +23,33 @@ def report(
     format: Annotated[
         str | None, Option(help="md, html, csv or json. [default: the ending of --out, or md]")
     ] = None,
-    out: a.OutFile = None,
+    out: arguments.OutFile = None,
     charts: Annotated[
         Path | None, Option(help="A folder for charts that the Markdown links.")
     ] = None,
-    json: a.Json = False,
+    json: arguments.Json = False,
     **table: Any,
 ) -> None:
     """Render stored results."""
     loaded = [harness.load(folder) for folder in results]
-    warn(problem for own in loaded for problem in own.problems)
+    for folder_results in loaded:
+        warn(folder_results.problems)
+    if json:
+        format = "json"
     table["columns"] = table["columns"] or ()
-    text = harness.report(
-        *loaded, format="json" if json else format, out=out, charts=charts, **table
-    )
+    text = harness.report(*loaded, format=format, out=out, charts=charts, **table)
     if not out:
         print(text)
 
 
-def inventory(json: a.Json = False) -> None:
+def inventory(json: arguments.Json = False) -> None:
     """Show the tasks, backends and devices, and what would make each ready."""
     _show(harness.list(), json)
 
 
 def cache(
     clear: Annotated[str | None, Option(help="Delete the data, the environments, or all.")] = None,
-    json: a.Json = False,
+    json: arguments.Json = False,
 ) -> None:
     """Show or clear the downloads and environments kept on disk."""
     table = harness.cache(clear)
@@ -59,4 +60,7 @@ def cache(
 def _show(table: "pd.DataFrame", as_json: bool) -> None:
     from tabulate import tabulate
 
-    print(table.to_json(orient="records") if as_json else tabulate(table, "keys", showindex=False))
+    if as_json:
+        print(table.to_json(orient="records"))
+    else:
+        print(tabulate(table, "keys", showindex=False))

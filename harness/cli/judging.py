@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 import harness
-from harness.cli import arguments as a
+from harness.cli import arguments
 from harness.cli.exits import Exit, warn
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _EXITS = {"pass": Exit.FINE, "fail": Exit.CHECK_FAILED, "undecided": Exit.TOO_LITTLE_EVIDENCE}
 
 
-@a.sharing(a.thresholds)
+@arguments.sharing(arguments.thresholds)
 def compare(
     results: Annotated[
         Path, Argument(help="The base's results folder, or one that holds both backends.")
@@ -25,14 +25,15 @@ def compare(
     head_results: Annotated[Path | None, Argument(help="The head's results folder.")] = None,
     base: Annotated[str | None, Option(help="The backend to compare with.")] = None,
     head: Annotated[str | None, Option(help="The backend to judge.")] = None,
-    json: a.Json = False,
+    json: arguments.Json = False,
     **thresholds: Any,
 ) -> None:
     """Judge stored results: is the head slower, larger or less accurate than the base?"""
-    _conclude(harness.compare(results, head_results, base=base, head=head, **thresholds), json)
+    comparison = harness.compare(results, head_results, base=base, head=head, **thresholds)
+    _conclude(comparison, json)
 
 
-@a.sharing(a.thresholds, a.training)
+@arguments.sharing(arguments.thresholds, arguments.training)
 def gate(
     task: Annotated[
         list[str], Option(help="Built-in names or task files. Repeat it, or use commas.")
@@ -47,7 +48,8 @@ def gate(
     """Measure base and head, interleaved, until the evidence decides or the budget ends."""
     from harness.cli.progress import Progress
 
-    options["set"], as_json = a.parse_sweeps(options["set"]), options.pop("json")
+    options["set"] = arguments.parse_sweeps(options["set"])
+    as_json = options.pop("json")
     with Progress(announce=False) as progress:
         try:
             comparison = harness.gate(task, base, head, budget=budget, watcher=progress, **options)
@@ -61,9 +63,8 @@ def _conclude(comparison: "Comparison", as_json: bool) -> None:
     from harness.render.verdicts import comparison_markdown
 
     warn(comparison.problems)
-    print(
-        comparison.to_frame().to_json(orient="records")
-        if as_json
-        else comparison_markdown(comparison)
-    )
+    if as_json:
+        print(comparison.to_frame().to_json(orient="records"))
+    else:
+        print(comparison_markdown(comparison))
     raise typer.Exit(_EXITS[comparison.verdict])

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import harness
-from harness.cli import arguments as a
+from harness.cli import arguments
 from harness.cli.exits import Exit, exit_code, warn
 
 if TYPE_CHECKING:
     from harness.cli.progress import Progress
 
 
-@a.sharing(a.training, a.repeating, a.timing, a.table)
+@arguments.sharing(arguments.training, arguments.repeating, arguments.timing, arguments.table)
 def run(
     task: Annotated[
         str | None, typer.Option(help="A built-in task's name, or a task file.")
@@ -33,15 +33,21 @@ def run(
     _measure("run", task=task, backend=backend, save=save, plot=plot, **options)
 
 
-@a.sharing(a.training, a.repeating, a.timing, a.table)
-def matrix(task: a.Tasks = None, backend: a.Backends = None, **options: Any) -> None:
+@arguments.sharing(arguments.training, arguments.repeating, arguments.timing, arguments.table)
+def matrix(
+    task: arguments.Tasks = None, backend: arguments.Backends = None, **options: Any
+) -> None:
     """Train tasks on backends, and print the table. By default: every built-in task, tuned."""
     _measure("matrix", task=task, backend=backend, **options)
 
 
-@a.sharing(a.training, a.repeating)
-def verify(task: a.Tasks = None, backend: a.Backends = None, **options: Any) -> None:
-    """Prove that backends compute a task's training, in both modes. With no task, run the conformance probes."""
+@arguments.sharing(arguments.training, arguments.repeating)
+def verify(
+    task: arguments.Tasks = None, backend: arguments.Backends = None, **options: Any
+) -> None:
+    """Prove that backends compute a task's training, in both modes.
+    With no task, run the conformance probes.
+    """
     _measure("verify", task=task, backend=backend, **options)
 
 
@@ -49,40 +55,46 @@ def _measure(
     command: str,
     *,
     json: bool,
-    columns: a.Texts = None,
+    columns: arguments.Texts = None,
     target_accuracy: float | None = None,
     **options: Any,
 ) -> None:
     from harness.cli.progress import Progress
     from harness.render.columns import EXTRAS, choose_columns
 
-    options["set"] = a.parse_sweeps(options["set"])
-    options["latency"] = EXTRAS["latency"].keys() <= choose_columns(
-        columns or (), target_accuracy
-    ).keys() and not options.get("resume")
+    options["set"] = arguments.parse_sweeps(options["set"])
+    chosen_columns = choose_columns(columns or (), target_accuracy)
+    shows_latency = all(heading in chosen_columns for heading in EXTRAS["latency"])
+    # A resumed run takes its options from the folder.
+    options["latency"] = shows_latency and not options.get("resume")
     table: dict[str, Any] = {
         "format": "json" if json else "md",
         "columns": columns or (),
         "target_accuracy": target_accuracy,
     }
-    progress = Progress(epoch_rows=None if command != "run" else sys.stderr if json else sys.stdout)
+    epoch_rows = None
+    if command == "run":
+        epoch_rows = sys.stderr if json else sys.stdout
+
+    progress = Progress(epoch_rows=epoch_rows)
     try:
         with progress:
             results = getattr(harness, command)(**options, watcher=progress)
-    except (KeyboardInterrupt, OSError, harness.MeasurementError) as stop:
+    except KeyboardInterrupt:
         _show_unfinished(progress, table)
-        raise (
-            typer.Exit(Exit.INTERRUPTED) if isinstance(stop, KeyboardInterrupt) else stop
-        ) from None
+        raise typer.Exit(Exit.INTERRUPTED) from None
+    except (OSError, harness.MeasurementError):
+        _show_unfinished(progress, table)
+        raise
+
     print(harness.report(results, **table))
     print(f"\nRecords and logs are in {results.folder}", file=sys.stderr)
     if options.get("save") and not results[0].is_sound:
         warn(["no model was saved, since the training has no sound result."])
-    raise typer.Exit(
-        exit_code(
-            results, named_tasks=bool(options["task"]), named_backends=bool(options["backend"])
-        )
+    code = exit_code(
+        results, named_tasks=bool(options["task"]), named_backends=bool(options["backend"])
     )
+    raise typer.Exit(code)
 
 
 def _show_unfinished(progress: "Progress", table: dict[str, Any]) -> None:

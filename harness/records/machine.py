@@ -12,6 +12,8 @@ from pydantic import BaseModel
 
 
 class Machine(BaseModel, frozen=True):
+    """A computer, in as much detail as tells unlike hardware apart."""
+
     cpu: str
     cores: int
     memory_gb: int
@@ -23,6 +25,7 @@ class Machine(BaseModel, frozen=True):
 
 @functools.cache
 def this_machine() -> Machine:
+    """Describe the computer that this process runs on."""
     return Machine(
         cpu=_cpu_name(),
         cores=os.cpu_count() or 1,
@@ -34,10 +37,8 @@ def this_machine() -> Machine:
 def _cpu_name() -> str:
     with contextlib.suppress(OSError, IndexError):
         if psutil.MACOS:
-            return subprocess.check_output(
-                ["sysctl", "-n", "machdep.cpu.brand_string"], text=True
-            ).strip()
-        return (
-            Path("/proc/cpuinfo").read_text().split("model name")[1].splitlines()[0].strip(" \t:")
-        )
+            command = ["sysctl", "-n", "machdep.cpu.brand_string"]
+            return subprocess.check_output(command, text=True).strip()
+        after_key = Path("/proc/cpuinfo").read_text().split("model name")[1]
+        return after_key.splitlines()[0].strip(" \t:")
     return platform.processor() or platform.machine()

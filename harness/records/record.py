@@ -12,8 +12,22 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
 from harness.records.machine import Machine
 
 SCHEMA = 1
-# The data section's other keys show in the data's fingerprint.
-_SHAPING_DATA = ("data.test_fraction", "data.scale", "data.scale_target", "data.max_categories")
+# These keys change the work without changing the data's fingerprint. A change to any other key of
+# a task's data section shows in the fingerprint.
+_PREPARATION_KEYS = ("data.test_fraction", "data.scale", "data.scale_target", "data.max_categories")
+_DIFFERENCES_SHOWN = 4
+
+_URL_WITH_QUERY = re.compile(r"(://[^\s?]*)\?\S*")
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+_FOLDERS_OF_A_PATH = re.compile(
+    r"""
+    (?<![\w:/.~])               # not in the middle of a word, an address or a relative path
+    (?:file://|~|[A-Za-z]:)?    # a scheme, the home folder or a drive
+    (?:[/\\]+[^/\\\s'"]+)+      # the folders
+    [/\\]+(?=[^/\\\s])          # the last separator, before the file's name
+    """,
+    re.VERBOSE,
+)
 
 Amount = Annotated[float, Field(ge=0, le=1e15)]
 Count = Annotated[int, Field(gt=0, le=10**15)]
@@ -21,6 +35,8 @@ Score = Annotated[float, Field(ge=-1e150, le=1e150)]
 
 
 class Record(BaseModel):
+    """One training of one task on one backend, in one mode and with one seed."""
+
     model_config = ConfigDict(frozen=True, populate_by_name=True, allow_inf_nan=False)
 
     schema_version: Literal[1] = Field(1, alias="schema")
@@ -63,11 +79,11 @@ class Record(BaseModel):
     verification_seconds: Amount | None = None
 
     run_id: str
-    sitting: str = ""  # new each time that a run is resumed
+    sitting: str = ""  # the attempt's id: a run gets a new one each time that it is resumed
     repeat: int = 0
     started: str
     quick: bool = False
-    given_epochs: int | None = None  # --epochs
+    given_epochs: int | None = None  # the value of --epochs, if it was given
     tune_for: str = "total"
     threads: Count
     jobs: Count = 1
@@ -89,64 +105,77 @@ class Record(BaseModel):
     @field_validator("reason")
     @classmethod
     def _keep_no_secrets(cls, reason: str | None) -> str | None:
-        """Records get published. An error's text may hold a path with a user's name, or an address with a password."""
+        """Records get published, and an error's text may hold a user's name or a password."""
         if reason is None:
             return None
-        for home in (repr(str(Path.home()))[1:-1], str(Path.home())):
-            reason = re.sub(rf"{re.escape(home)}\b", "~", reason) if len(home) > 1 else reason
-        reason = re.sub(r"(?<=://)[^/\s]*@", "", re.sub(r"(://[^\s?]*)\?\S*", r"\1", reason))
-        folders = (
-            r"""(?<![\w:/.~])(?:file://|~|[A-Za-z]:)?(?:[/\\]+[^/\\\s'"]+)+[/\\]+(?=[^/\\\s])"""
-        )
-        return re.sub(folders, "…/", reason)
+        home = str(Path.home())
+        if len(home) > 1:  # a home of "/" names nobody, and would match every path
+            escaped_home = repr(home)[1:-1]  # as an exception quotes it, with doubled backslashes
+            for spelling in (escaped_home, home):
+                reason = re.sub(rf"{re.escape(spelling)}\b", "~", reason)
+        reason = _URL_WITH_QUERY.sub(r"\1", reason)
+        reason = _URL_CREDENTIALS.sub("", reason)
+        return _FOLDERS_OF_A_PATH.sub("…/", reason)
 
     @property
     def is_sound(self) -> bool:
-        """Whether it may be ranked."""
+        """Whether it may be ranked: the training finished, and the proof found no mismatch."""
         return self.status == "ok" and self.verified is not False
 
     @cached_property
     def work(self) -> dict[str, Any]:
         """All that must be equal for two timings to be compared, by dotted keys."""
-        task = flatten({key: self.resolved_task.get(key) for key in ("data", "model", "train")})
-        return {
+        hardware = str(self.machine)
+        if self.device_name:
+            hardware += f", {self.device_name}"
+        work: dict[str, Any] = {
             "threads": self.threads,
             "device": self.device,
-            "hardware": str(self.machine) + (f", {self.device_name}" if self.device_name else ""),
+            "hardware": hardware,
             "jobs": self.jobs,
             "quick": self.quick,
             "tune_for": self.tune_for,
-            **{
-                key: value
-                for key, value in task.items()
-                if not key.startswith("data") or key in _SHAPING_DATA
-            },
-            "data": self.data_fingerprint,
         }
+        sections = {name: self.resolved_task.get(name) for name in ("data", "model", "train")}
+        for key, value in flatten(sections).items():
+            if not key.startswith("data") or key in _PREPARATION_KEYS:
+                work[key] = value
+        work["data"] = self.data_fingerprint
+        return work
 
     @cached_property
     def work_id(self) -> str:
+        """`work` as one string, by which records can be grouped."""
         return json.dumps(self.work, sort_keys=True)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the record under the keys that it is stored with."""
         return self.model_dump(by_alias=True)
 
 
 def steady_seconds(epoch_seconds: list[float]) -> float:
-    """The first epoch holds the one-time costs. Where it is the only one, they cannot be told from the steps."""
+    """Return the median time of the epochs after the first, which holds the one-time costs.
+
+    Where the first epoch is the only one, those costs cannot be told from the steps.
+    """
     return statistics.median(epoch_seconds[1:] or epoch_seconds)
 
 
 def flatten(value: Any, place: str = "") -> dict[str, Any]:
+    """Return the leaves of nested dicts and lists, by dotted keys such as `layers.0.units`."""
     if not isinstance(value, dict | list):
-        return {place[1:]: value}
-    items = value.items() if isinstance(value, dict) else enumerate(value)
-    return {
-        key: leaf for name, item in items for key, leaf in flatten(item, f"{place}.{name}").items()
-    }
+        return {place.removeprefix("."): value}
+    children = value.items() if isinstance(value, dict) else enumerate(value)
+    leaves: dict[str, Any] = {}
+    for name, child in children:
+        leaves.update(flatten(child, f"{place}.{name}"))
+    return leaves
 
 
 def differences(before: dict[str, Any], after: dict[str, Any]) -> str:
-    """The first few, in words."""
-    keys = [key for key in before | after if before.get(key) != after.get(key)]
-    return "; ".join(f"{key} was {before.get(key)} and is {after.get(key)}" for key in keys[:4])
+    """Describe the first few keys whose values differ. The text is empty if none does."""
+    changed = [key for key in before | after if before.get(key) != after.get(key)]
+    return "; ".join(
+        f"{key} was {before.get(key)} and is {after.get(key)}"
+        for key in changed[:_DIFFERENCES_SHOWN]
+    )

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 
 class Results(list[Record]):
+    """A list of records, with the folder that holds them."""
+
     def __init__(
         self,
         records: Iterable[Record] = (),
@@ -22,7 +24,7 @@ class Results(list[Record]):
         self.problems = list(problems)  # a line for each record that could not be read
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row for each record."""
+        """Return a table with a row for each record."""
         import pandas as pd
 
         return pd.DataFrame([record.to_dict() for record in self])

@@ -18,6 +18,7 @@ NOT_RECORDS = ("model.json",)  # a model may be saved inside its results folder
 
 
 def write_whole(file: Path, content: str | bytes) -> None:
+    """Write a file atomically, so that a crash or a full disk leaves no half of it."""
     partial = file.with_name(f".{secrets.token_hex(4)}.partial")
     try:
         with partial.open("wb") as stream:
@@ -33,7 +34,7 @@ def write_whole(file: Path, content: str | bytes) -> None:
 
 
 def local_folder(folder: Path) -> Path:
-    """For files with this machine's paths in them, which git must not publish with the records."""
+    """Make a folder that git ignores, for files that hold this machine's paths."""
     folder.mkdir(parents=True, exist_ok=True)
     if not any(folder.iterdir()):
         write_whole(folder / ".gitignore", "*\n")
@@ -41,39 +42,87 @@ def local_folder(folder: Path) -> Path:
 
 
 def save_record(record: Record, file: Path) -> None:
+    """Store a record as one line of JSON."""
     write_whole(file, record.model_dump_json(by_alias=True) + "\n")
 
 
 def load(results: str | Path) -> Results:
-    """Read a folder with those below it, a record, or what `--json` printed. Damaged records go to `problems`."""
+    """Read a folder with those below it, one record, or what `--json` printed.
+
+    A damaged record does not stop the others: it is named in the results' `problems`.
+    """
     path = Path(results)
     if not path.exists():
         raise InputError(f"{results} does not exist. Give a folder that `run` or `matrix` wrote.")
-    loaded = Results(folder=path if path.is_dir() else path.parent)
-    unique: dict[Hashable, Record] = {}  # a copy of a record is no further evidence
-    found = (file for file in path.rglob("*.json") if file.name not in NOT_RECORDS)
-    for file in sorted(found) if path.is_dir() else [path]:
+    if path.is_dir():
+        folder = path
+        files = sorted(file for file in path.rglob("*.json") if file.name not in NOT_RECORDS)
+    else:
+        folder = path.parent
+        files = [path]
+
+    records = []
+    problems = []
+    for file in files:
         try:
-            unique |= {
-                (_cell(own), own.started, own.status, *own.epoch_seconds): own
-                for own in read_records(file)
-            }
+            records += read_records(file)
         except InputError as error:
-            loaded.problems.append(str(error))
-    # Nor is a copy of a failure that --resume has since mended.
-    mended = {_cell(record): record.started for record in unique.values() if record.status == "ok"}
-    loaded += (
-        own
-        for own in unique.values()
-        if own.status == "ok" or mended.get(_cell(own), "") <= own.started
-    )
-    if not loaded:
+            problems.append(str(error))
+    records = _without_mended_failures(_without_copies(records))
+    if not records and problems:
+        raise InputError(" ".join(problems[:3]))
+    if not records:
+        raise InputError(f"{results} holds no records. Give a folder that `matrix` wrote.")
+    records.sort(key=lambda record: record.started)
+    return Results(records, folder, problems)
+
+
+def read_records(file: Path) -> list[Record]:
+    """Read a file that holds one record, or an array of them."""
+    try:
+        content = from_json(file.read_bytes().removeprefix(codecs.BOM_UTF8))
+        items = content if isinstance(content, list) else [content]
+        for item in items:
+            _check_schema(item, file)
+        return [Record.model_validate(item) for item in items]
+    except InputError:
+        raise
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"]))
+        raise InputError(f"{file} is damaged: {key}: {first['msg'].lower()}.") from None
+    except (ValueError, OSError) as error:
+        raise InputError(f"{file} is damaged: {error}.") from None
+
+
+def _check_schema(item: object, file: Path) -> None:
+    if not isinstance(item, dict) or "schema" not in item:
+        raise InputError(f"{file} is not a record. Move it out of the results.")
+    schema = item["schema"]
+    if isinstance(schema, int) and schema > SCHEMA:
         raise InputError(
-            " ".join(loaded.problems[:3])
-            or f"{results} holds no records. Give a folder that `matrix` wrote."
+            f"{file} has record schema {schema}, and this harness reads up to {SCHEMA}. Upgrade it."
         )
-    loaded.sort(key=lambda record: record.started)
-    return loaded
+
+
+def _without_copies(records: list[Record]) -> list[Record]:
+    """A copy of a record is no further evidence, so it must not count as a repeat."""
+    unique: dict[Hashable, Record] = {}
+    for record in records:
+        identity = (_cell(record), record.started, record.status, *record.epoch_seconds)
+        unique[identity] = record
+    return list(unique.values())
+
+
+def _without_mended_failures(records: list[Record]) -> list[Record]:
+    """A report saved in the folder may still hold a failure that --resume has since run again."""
+    succeeded_at = {_cell(record): record.started for record in records if record.status == "ok"}
+    kept = []
+    for record in records:
+        succeeded_later = succeeded_at.get(_cell(record), "") > record.started
+        if record.status == "ok" or not succeeded_later:
+            kept.append(record)
+    return kept
 
 
 def _cell(record: Record) -> Hashable:
@@ -86,26 +135,3 @@ def _cell(record: Record) -> Hashable:
         record.threads,
         repr(record.settings),
     )
-
-
-def read_records(file: Path) -> list[Record]:
-    try:
-        content = from_json(file.read_bytes().removeprefix(codecs.BOM_UTF8))
-        items = content if isinstance(content, list) else [content]
-        for item in items:
-            if not isinstance(item, dict) or "schema" not in item:
-                raise InputError(f"{file} is not a record. Move it out of the results.")
-            if isinstance(item["schema"], int) and item["schema"] > SCHEMA:
-                raise InputError(
-                    f"{file} has record schema {item['schema']}, and this harness reads up to {SCHEMA}. Upgrade it."
-                )
-        return [Record.model_validate(item) for item in items]
-    except InputError:
-        raise
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(
-            f"{file} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg'].lower()}."
-        ) from None
-    except (ValueError, OSError) as error:
-        raise InputError(f"{file} is damaged: {error}.") from None
