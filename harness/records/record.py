@@ -74,7 +74,8 @@ class Record(BaseModel):
     device_memory_mb: Amount | None = None
     techniques: list[str] = []
 
-    verified: bool | None = None  # None: not checked
+    verified: bool | None = None  # None: inconclusive if there is a proof_version, else not checked
+    proof_version: int | None = None  # None: no proof was attempted, or only the narrower check
     verification_error: float | None = None
     verification_seconds: Amount | None = None
 
@@ -121,6 +122,21 @@ class Record(BaseModel):
     def is_sound(self) -> bool:
         """Whether it may be ranked: the training finished, and the proof found no mismatch."""
         return self.status == "ok" and self.verified is not False
+
+    @property
+    def is_inconclusive(self) -> bool:
+        """Whether the proof was attempted and reached no verdict. `reason` says why."""
+        return self.status == "ok" and self.verified is None and self.proof_version is not None
+
+    @property
+    def is_unchecked(self) -> bool:
+        """Whether the training finished and no proof was attempted, as with --no-verify."""
+        return self.status == "ok" and self.verified is None and self.proof_version is None
+
+    @property
+    def is_narrowly_verified(self) -> bool:
+        """Whether it passed only the first release's check, which did not reach the timed run."""
+        return self.verified is True and self.proof_version is None
 
     @cached_property
     def work(self) -> dict[str, Any]:

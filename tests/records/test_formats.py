@@ -99,3 +99,28 @@ def test_any_record_is_rendered_and_compared_or_clearly_refused(changes):
 def test_a_reason_keeps_no_home_and_no_query(text, monkeypatch):
     monkeypatch.setenv("HOME", "/home/the user")
     assert "user" not in record(reason=text).reason
+
+
+@pytest.mark.parametrize(
+    ("status", "verified", "proof_version", "expected"),
+    [
+        ("ok", True, 2, []),
+        ("ok", False, 2, []),
+        ("ok", False, None, []),
+        ("ok", True, None, ["is_narrowly_verified"]),
+        ("ok", None, 2, ["is_inconclusive"]),
+        ("ok", None, None, ["is_unchecked"]),
+        ("failed", None, 2, []),
+        ("skipped", None, None, []),
+    ],
+)
+def test_the_proofs_version_tells_its_outcomes_apart(status, verified, proof_version, expected):
+    found = record(status=status, verified=verified, proof_version=proof_version)
+    properties = ["is_narrowly_verified", "is_inconclusive", "is_unchecked"]
+    assert [name for name in properties if getattr(found, name)] == expected
+
+
+def test_a_released_record_keeps_its_verdict_as_the_narrower_checks():
+    (stored,) = harness.load(SAMPLES / "record-1.json")
+    assert stored.verified is True
+    assert stored.is_narrowly_verified
