@@ -18,21 +18,17 @@ EXAMPLE = ROOT / "examples" / "numpy_mlp.py"
 
 
 def toml(value):
+    """Write a value as inline TOML. Keys whose value is None are left out."""
     if isinstance(value, dict):
-        return (
-            "{"
-            + ", ".join(f"{key} = {toml(item)}" for key, item in value.items() if item is not None)
-            + "}"
-        )
-    return (
-        "[" + ", ".join(map(toml, value)) + "]"
-        if isinstance(value, list)
-        else json.dumps(value, ensure_ascii=False)
-    )
+        pairs = [f"{key} = {toml(item)}" for key, item in value.items() if item is not None]
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(toml(item) for item in value) + "]"
+    return json.dumps(value, ensure_ascii=False)
 
 
 def write_task(folder, name, arrays, layers, *, init=None, data=None, **train):
-    """A task file with its .npz beside it."""
+    """Write a task file with its .npz beside it. Other keywords go into its train section."""
     np.savez(folder / f"{name}.npz", **arrays)
     train = {
         "loss": "cross_entropy",
@@ -52,6 +48,7 @@ def write_task(folder, name, arrays, layers, *, init=None, data=None, **train):
 
 
 def dense(units, activation=None):
+    """Return a dense layer, as a task file has it."""
     return {"type": "dense", "units": units, "activation": activation}
 
 
@@ -62,8 +59,8 @@ def command(*arguments, **options):
 
 
 def record(backend="a", seconds=1.0, repeat=0, **changes):
-    """A record of four equal epochs, as if measured."""
-    facts = {
+    """Make a record of four equal epochs, as if measured. Keywords replace its fields."""
+    fields = {
         "task": "demo",
         "backend": backend,
         "mode": "tuned",
@@ -90,22 +87,23 @@ def record(backend="a", seconds=1.0, repeat=0, **changes):
         "startup_seconds": 1.0,
         "peak_memory_mb": 100.0,
     }
-    return Record.model_validate({**facts, **changes})
+    return Record.model_validate({**fields, **changes})
 
 
 def plugin(name="plug", body="pass", manifest=None):
-    """The example backend, with `body` as the body of a subclass. It is written in the current folder."""
+    """Write a subclass of the example backend in the current folder. `body` is its class body."""
     folder = Path(name).absolute()
     folder.mkdir(parents=True, exist_ok=True)
-    changes = f"\n\nimport os, signal, sys, time\n\n\nclass Changed(NumpyMlp):\n{indent(dedent(body), '    ')}\n"
-    (folder / "__init__.py").write_text(EXAMPLE.read_text() + changes)
+    imports = "import os, signal, sys, time"
+    subclass = "class Changed(NumpyMlp):\n" + indent(dedent(body), "    ")
+    (folder / "__init__.py").write_text(f"{EXAMPLE.read_text()}\n\n{imports}\n\n\n{subclass}\n")
     if manifest:
         (folder / "backend.toml").write_text(manifest)
     return folder
 
 
 def small_task(name="small", rows=30, **train):
-    """Three classes, for the example backend, in the current folder."""
+    """Write a three-class task that the example backend can train, in the current folder."""
     random = np.random.RandomState(0)
     y = np.arange(rows) % 3
     arrays = {"x": random.standard_normal((rows, 4)) + y[:, None], "y": y}
@@ -113,6 +111,7 @@ def small_task(name="small", rows=30, **train):
 
 
 def store(folder, records):
+    """Write each record to a file in the folder, and return the folder."""
     Path(folder).mkdir(parents=True, exist_ok=True)
     for index, item in enumerate(records):
         Path(folder, f"{index}.json").write_text(item.model_dump_json(by_alias=True))
@@ -120,12 +119,16 @@ def store(folder, records):
 
 
 def rows_of(markdown):
-    """The first table in the text, as a dict for each row."""
+    """Parse the first Markdown table in the text into a dict for each row."""
     table = next(part for part in markdown.split("\n\n") if part.startswith("|"))
-    head, _, *rows = (
-        [cell.strip() for cell in re.split(r"(?<!\\)\|", line)[1:-1]] for line in table.splitlines()
-    )
-    return [dict(zip(head, row, strict=True)) for row in rows]
+    header, _rule, *lines = table.splitlines()
+    columns = _cells_of(header)
+    return [dict(zip(columns, _cells_of(line), strict=True)) for line in lines]
+
+
+def _cells_of(line):
+    parts = re.split(r"(?<!\\)\|", line)  # at each bar that is not escaped
+    return [cell.strip() for cell in parts[1:-1]]
 
 
 needs_data = pytest.mark.skipif(

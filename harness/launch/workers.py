@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import math
 import os
 import queue
 import signal
@@ -25,12 +24,16 @@ from harness.worker.epochs import Row
 from harness.worker.jobs import Job, Outcome
 
 MAX_LOG_BYTES = 50 * 2**20
+KEPT_LOG_BYTES = 2**20  # a log that passes the limit is cut back to this size
+POLL_SECONDS = 0.25
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
     "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
+
+Event = dict[str, Any]  # a line of JSON from the worker, whose kind is under the key "event"
 
 
 class WorkerFailure(Exception):
@@ -42,7 +45,11 @@ class Cancelled(Exception):
 
 
 class Worker:
-    """Imports its framework once, and forks for each job, where the manifest allows. Otherwise it starts afresh."""
+    """A process that runs one backend's jobs on the given cores.
+
+    Where the manifest allows it, the process imports its framework once and forks for each job.
+    Otherwise each job starts a new process.
+    """
 
     def __init__(
         self,
@@ -52,137 +59,166 @@ class Worker:
         device: str,
         is_cancelled: Callable[[], bool],
     ) -> None:
-        self.plugin, self._python, self._cores, self._device = plugin, python, cores, device
+        self.plugin = plugin
+        self.versions: dict[str, str] = {}
+        self.startup_seconds = 0.0
+        self._python = python
+        self._cores = cores
+        self._device = device
         self._is_cancelled = is_cancelled
         # Apple's libraries and CUDA do not survive a fork.
         self._fork = plugin.manifest.fork and psutil.LINUX and device == "cpu"
-        self._running: contextlib.ExitStack | None = None
+        self._running: contextlib.ExitStack | None = None  # closing it kills the process
         self._process: subprocess.Popen[bytes]
-        self.versions: dict[str, str] = {}
-        self.startup_seconds = 0.0
+        self._events: queue.SimpleQueue[Event]
 
     def start(self, log: Path, timeout: float | None = None) -> None:
+        """Start the process unless it is running, and wait until it has loaded the backend."""
         if self._running and self._process.poll() is None:
             return
         self.stop()
-        packages = list(dict.fromkeys(item.name for item in self.plugin.requirements()))
-        settings = {
-            "code": str(self.plugin.code),
-            "cores": self._cores,
-            "fork": self._fork,
-            "packages": packages,
-        }
-        command = [
-            str(self._python),
-            str(folders.PACKAGE / "worker" / "start.py"),
-            json.dumps(settings),
-        ]
-        started, self._running = time.perf_counter(), contextlib.ExitStack()
-        with log.open("ab") as chatter:
-            streams = {
-                "stdin": subprocess.PIPE,
-                "stdout": subprocess.PIPE,
-                "stderr": chatter,
-                "bufsize": 0,
-            }
-            self._process = self._running.enter_context(
-                guarded(command, env=self._environment(), **streams)
-            )
-        self._events: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
-        threading.Thread(target=_listen, args=(self._process, self._events), daemon=True).start()
+        command = self._command()
+        started = time.perf_counter()
+        self._spawn(command, log)
         try:
             event = self._next_event(log, timeout, time.monotonic())
             if event["event"] == "invalid":
                 raise InputError(
-                    f"{self.plugin.reference} is no backend: {event['reason']}. See docs/backends.md."
+                    f"{self.plugin.reference} is no backend: {event['reason']}. "
+                    "See docs/backends.md."
                 )
             if event["event"] != "ready":
-                raise WorkerFailure(event.get("reason") or _death(event["code"]))
+                raise WorkerFailure(event.get("reason") or _describe_exit(event["code"]))
         except BaseException:
             self.stop()
             raise
-        self.versions, self.startup_seconds = event["versions"], time.perf_counter() - started
+        self.versions = event["versions"]
+        self.startup_seconds = time.perf_counter() - started
 
     def run(
         self, job: Job, log: Path, on_epoch: Callable[[Row], None], timeout: float | None = None
     ) -> Outcome:
+        """Run a job, and call `on_epoch` with each epoch's metrics.
+
+        Raises Unsupported if the backend refuses the job, and WorkerFailure if it fails.
+        """
         self.start(log, timeout)
         with scratch_folder() as folder:
             serialization.pack(job, folder / "job.json")
             try:
                 self._send({"folder": str(folder), "log": str(log.absolute())})
-                ending, started = None, time.monotonic()
-                while (event := self._next_event(log, timeout, started))["event"] != "exited":
-                    if event["event"] == "epoch":
-                        on_epoch(event["row"])
-                        self._send("go on")
-                        continue
-                    ending = event
-                    if not self._fork:
-                        break
+                result = self._wait_for_result(log, on_epoch, timeout)
             except BaseException:
+                # This also ends what a dead job left running, such as a compiler.
                 self.stop()
                 raise
-            if not (self._fork and ending):  # a child that died may have left a compiler running
+            if not self._fork:
                 self.stop()
-            if ending is None:
-                raise WorkerFailure(_death(event["code"]))
-            if ending["event"] != "done":
-                raise (Unsupported if ending["event"] == "unsupported" else WorkerFailure)(
-                    ending["reason"]
-                )
+            if result["event"] == "unsupported":
+                raise Unsupported(result["reason"])
+            if result["event"] != "done":
+                raise WorkerFailure(result["reason"])
             return serialization.unpack(folder / "outcome.json")
 
     def stop(self) -> None:
+        """Kill the process, if there is one, and every process that it started."""
         if self._running:
             self._running.close()
             self._running = None
             assert self._process.stdin is not None
             self._process.stdin.close()
 
+    def _command(self) -> list[str]:
+        names = [requirement.name for requirement in self.plugin.requirements()]
+        settings = {
+            "code": str(self.plugin.code),
+            "cores": self._cores,
+            "fork": self._fork,
+            "packages": list(dict.fromkeys(names)),  # each name once, in order
+        }
+        script = folders.PACKAGE / "worker" / "start.py"
+        return [str(self._python), str(script), json.dumps(settings)]
+
     def _environment(self) -> dict[str, str]:
         threads = str(len(self._cores))
-        own = {
-            name: value.replace("{threads}", threads)
-            for name, value in self.plugin.manifest.environment.items()
-        }
-        hidden = {"CUDA_VISIBLE_DEVICES": ""} if self._device == "cpu" else {}
-        return {
-            **os.environ,
-            **dict.fromkeys(THREAD_VARIABLES, threads),
-            **hidden,
-            **own,
-            "PYTHONUNBUFFERED": "1",
-        }
+        environment = dict(os.environ)
+        for name in THREAD_VARIABLES:
+            environment[name] = threads
+        if self._device == "cpu":
+            environment["CUDA_VISIBLE_DEVICES"] = ""
+        for name, value in self.plugin.manifest.environment.items():
+            environment[name] = value.replace("{threads}", threads)
+        environment["PYTHONUNBUFFERED"] = "1"
+        return environment
+
+    def _spawn(self, command: list[str], log: Path) -> None:
+        """Start the process, and a thread that queues its events."""
+        self._running = contextlib.ExitStack()
+        with log.open("ab") as log_file:
+            process = guarded(
+                command,
+                env=self._environment(),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log_file,
+                bufsize=0,
+            )
+            self._process = self._running.enter_context(process)
+        self._events = queue.SimpleQueue()
+        threading.Thread(target=_listen, args=(self._process, self._events), daemon=True).start()
 
     def _send(self, message: object) -> None:
         assert self._process.stdin is not None
         with contextlib.suppress(OSError):  # if the worker has died, its next event says how
             self._process.stdin.write(json.dumps(message).encode() + b"\n")
 
-    def _next_event(self, log: Path, timeout: float | None, started: float) -> dict[str, Any]:
+    def _wait_for_result(
+        self, log: Path, on_epoch: Callable[[Row], None], timeout: float | None
+    ) -> Event:
+        """Pass on the job's epochs, and return the event that says how the job ended."""
+        started = time.monotonic()
+        result = None
+        while True:
+            event = self._next_event(log, timeout, started)
+            if event["event"] == "epoch":
+                on_epoch(event["row"])
+                self._send("go on")
+            elif event["event"] == "exited":
+                if result is None:
+                    raise WorkerFailure(_describe_exit(event["code"]))
+                return result
+            elif self._fork:
+                # The worker is free for another job only once the forked child has exited.
+                result = event
+            else:
+                return event
+
+    def _next_event(self, log: Path, timeout: float | None, started: float) -> Event:
+        """Wait for an event, while watching for cancellation, the timeout and a flooded log."""
         while True:
             if self._is_cancelled():
                 raise Cancelled
-            if time.monotonic() - started > (timeout or math.inf):
+            if timeout and time.monotonic() - started > timeout:
                 raise WorkerFailure(
                     f"timed out: it was still running after --timeout {timeout:g} seconds"
                 )
             if log.exists() and log.stat().st_size > MAX_LOG_BYTES:
                 self.stop()
-                os.truncate(log, 2**20)
+                os.truncate(log, KEPT_LOG_BYTES)
                 raise WorkerFailure(f"it flooded its output, with over {MAX_LOG_BYTES // 2**20} MB")
             with contextlib.suppress(queue.Empty):
-                return self._events.get(timeout=0.25)
-            if (
-                code := self._process.poll()
-            ) is not None:  # and a child of its own holds the pipe open
+                return self._events.get(timeout=POLL_SECONDS)
+            exit_code = self._process.poll()
+            if exit_code is not None:
+                # If a child of the dead process holds the pipe open, the listener never reports
+                # the exit. Allow it one more wait for a last event, and then report it here.
                 with contextlib.suppress(queue.Empty):
-                    return self._events.get(timeout=0.25)
-                return {"event": "exited", "code": code}
+                    return self._events.get(timeout=POLL_SECONDS)
+                return {"event": "exited", "code": exit_code}
 
 
-def _listen(process: subprocess.Popen[bytes], events: queue.SimpleQueue[dict[str, Any]]) -> None:
+def _listen(process: subprocess.Popen[bytes], events: queue.SimpleQueue[Event]) -> None:
+    """Queue each line of the process's output as an event, and then its exit."""
     assert process.stdout is not None
     with process.stdout, open(process.stdout.fileno(), "rb", closefd=False) as lines:
         for line in lines:
@@ -191,10 +227,12 @@ def _listen(process: subprocess.Popen[bytes], events: queue.SimpleQueue[dict[str
     events.put({"event": "exited", "code": process.wait()})
 
 
-def _death(code: int) -> str:
+def _describe_exit(code: int) -> str:
+    """Put an exit code into words. A negative code is the signal that killed the process."""
     if code >= 0:
         return f"the worker exited with code {code} before it had finished"
-    hint = ", as happens when the machine runs out of memory" if -code == signal.SIGKILL else ""
-    return (
-        f"the worker was killed by {signal.Signals(-code).name} ({signal.strsignal(-code)}){hint}"
-    )
+    killer = signal.Signals(-code)
+    description = f"the worker was killed by {killer.name} ({signal.strsignal(killer)})"
+    if killer == signal.SIGKILL:
+        description += ", as happens when the machine runs out of memory"
+    return description

@@ -17,7 +17,7 @@ from harness.analysis.rankings import group
 from harness.errors import InputError, MeasurementError
 from harness.launch.manifests import Plugin
 from harness.launch.scratch import scratch_folder
-from harness.measure.bench import Bench
+from harness.measure.cell_runner import CellRunner
 from harness.measure.plan import Cell, Plan
 from harness.records.record import Record
 
@@ -149,9 +149,9 @@ def _measure_round(name: str, workload: int, repeat: int, stems: list[str]) -> l
             for cell in plan.round(plan.workloads[workload], repeat)
             if cell.file_stem(plan.run_id) in stems
         ]
-        with Bench(plan, folder, is_cancelled=is_cancelled) as bench:
+        with CellRunner(plan, folder, is_cancelled=is_cancelled) as runner:
             for cell in cells:
-                record = bench.measure(cell)
+                record = runner.measure(cell).record
                 log = (folder / record.log).read_bytes()[-LOG_BYTES:] if record.log else b""
                 text = record.model_dump_json(by_alias=True)
                 results.append({"stem": cell.file_stem(plan.run_id), "record": text, "log": log})

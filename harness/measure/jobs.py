@@ -14,6 +14,7 @@ from harness.worker.jobs import Job
 def make_job(
     task: Task, data: Prepared, options: Options, mode: str, threads: int, seed: int
 ) -> Job:
+    """Build the job for one cell: its training setup, initial weights, test data and trials."""
     setup = Setup(
         layers=data.layers,
         loss=task.train.loss,
@@ -29,14 +30,17 @@ def make_job(
         device=options.device,
     )
     weights = initial_weights(data.layers, task.model.init, seed)
+    # A job that only verifies scores nothing, so one test row is enough for it.
+    x_test = data.x_test if options.timed else np.array(data.x_test[:1])
+    trials = trials_for(setup, weights, data.x_test) if options.verify else ()
     return Job(
-        setup,
-        weights,
-        data.x_test if options.timed else np.array(data.x_test[:1]),
-        data.y_test,
+        setup=setup,
+        weights=weights,
+        x_test=x_test,
+        y_test=data.y_test,
         target_scale=np.array(data.encoding.target_scaling.divisor),
         shuffle=task.train.shuffle,
         timed=options.timed,
         latency=options.latency,
-        trials=trials_for(setup, weights, data.x_test) if options.verify else (),
+        trials=trials,
     )

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.launch.scratch import remove_abandoned
-from harness.measure.bench import Bench
-from harness.measure.lanes import measure_side_by_side
+from harness.measure.cell_runner import CellRunner
+from harness.measure.parallel import measure_in_parallel
 from harness.measure.plan import Cell, Plan
 from harness.measure.watching import Watcher
+from harness.models.saving import save_model
 from harness.records.record import Record
 from harness.records.results import Results
 from harness.records.store import load, local_folder, save_record, write_whole
@@ -19,9 +20,11 @@ from harness.render.formats import report
 
 @contextlib.contextmanager
 def results_folder(out: str | Path | None, plan: Plan) -> Iterator[Results]:
-    """Makes the folder, and saves the table of all that it holds once the block is done."""
-    dated = Path("results", "runs", f"{datetime.now():%Y-%m-%d-%H%M%S}-{plan.run_id[:4]}")
-    folder = dated if out is None else Path(out)
+    """Make the results folder. When the block is done, write the table of all that it holds."""
+    if out is None:
+        folder = Path("results", "runs", f"{datetime.now():%Y-%m-%d-%H%M%S}-{plan.run_id[:4]}")
+    else:
+        folder = Path(out)
     local_folder(folder / "logs")
     remove_abandoned()
     yield Results(folder=folder)
@@ -31,29 +34,36 @@ def results_folder(out: str | Path | None, plan: Plan) -> Iterator[Results]:
 def execute(
     plan: Plan, cells: list[Cell], results: Results, watcher: Watcher, save: Path | None = None
 ) -> None:
+    """Measure the cells, and add each record to `results` and to its folder.
+
+    `save` is a folder for the trained model.
+    """
     assert results.folder is not None
-    places: dict[Path, int] = {}
+    positions: dict[Path, int] = {}  # where in `results` each file's record is
     with contextlib.closing(_measure(plan, cells, results.folder, watcher, save)) as measurements:
         for cell, record in measurements:
             file = record_file(results.folder, plan, cell)
-            if file in places and results[places[file]].started == record.started:
-                continue  # a cluster sends each record as it ends, and again with its round
-            save_record(record, file)
-            if file in places:  # a cluster ran its round again, on another machine
-                results[places[file]] = record
-                continue
-            places[file] = len(results)
-            results.append(record)
-            watcher.measured(cell, record)
+            if file not in positions:
+                save_record(record, file)
+                positions[file] = len(results)
+                results.append(record)
+                watcher.measured(cell, record)
+            elif results[positions[file]].started != record.started:
+                # A cluster sends each record twice: as its cell ends, and as its round ends. A new
+                # start time means that it ran the round again, on another machine.
+                save_record(record, file)
+                results[positions[file]] = record
 
 
 def record_file(folder: Path, plan: Plan, cell: Cell) -> Path:
+    """Return the path of a cell's record, which stays the same when the run is resumed."""
     return folder / f"{cell.file_stem(plan.run_id)}.json"
 
 
 def _measure(
     plan: Plan, cells: list[Cell], folder: Path, watcher: Watcher, save: Path | None
 ) -> Generator[tuple[Cell, Record], None, None]:
+    """Measure on a cluster, in parallel or one cell after another, as the options say."""
     if plan.options.cluster and cells:
         try:
             from harness.measure.cluster import measure_on_cluster
@@ -63,9 +73,18 @@ def _measure(
             ) from None
         yield from measure_on_cluster(plan, cells, folder)
     elif plan.options.jobs > 1:
-        yield from measure_side_by_side(plan, cells, folder)
+        yield from measure_in_parallel(plan, cells, folder)
     else:
-        with Bench(plan, folder, watcher, save=save) as bench:
-            bench.get_ready(cells)
+        with CellRunner(plan, folder, watcher=watcher) as runner:
+            runner.prepare_backends(cells)
             for cell in cells:
-                yield cell, bench.measure(cell)
+                yield cell, _measure_and_save(runner, cell, save)
+
+
+def _measure_and_save(runner: CellRunner, cell: Cell, save: Path | None) -> Record:
+    """Measure a cell, and save its model if that was asked for and the record is sound."""
+    measurement = runner.measure(cell)
+    model = measurement.model
+    if save is not None and model is not None and measurement.record.is_sound:
+        save_model(save, cell.workload.task, model.encoding, model.weights, cell.plugin)
+    return measurement.record

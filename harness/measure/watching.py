@@ -7,14 +7,19 @@ from harness.worker.epochs import Row
 
 
 class Watcher:
-    """Ignores them all. With --jobs or --cluster there is no `started` and no `epoch_ended`."""
+    """Receives a run's events, and ignores them. Override the methods that you need.
+
+    With --jobs or --cluster, `started` and `epoch_ended` are never called.
+    """
 
     def planned(self, plan: Plan, cells: list[Cell], results: Results) -> None:
-        """`results` fills as the run goes on."""
+        """Called with the cells that are about to run. `results` fills as the run goes on."""
 
-    def started(self, cell: Cell) -> None: ...
+    def started(self, cell: Cell) -> None:
+        """Called before a cell's data is prepared and its training starts."""
 
     def epoch_ended(self, row: Row) -> None:
-        """The clock stays stopped until this returns."""
+        """Called with each epoch's metrics. The training clock is stopped until this returns."""
 
-    def measured(self, cell: Cell, record: Record) -> None: ...
+    def measured(self, cell: Cell, record: Record) -> None:
+        """Called once a cell's record has been stored, whatever its status."""

@@ -1,0 +1,61 @@
+"""The workers that share one set of cores: one for each backend and thread count."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from harness.errors import Unavailable
+from harness.launch.environments import ensure_python
+from harness.launch.manifests import Plugin
+from harness.launch.workers import Worker
+from harness.measure.options import Options
+from harness.worker import Unsupported
+
+
+class WorkerPool:
+    """Keeps workers between cells, so that a framework need not be imported for each cell."""
+
+    def __init__(
+        self, options: Options, cores: list[int], is_cancelled: Callable[[], bool]
+    ) -> None:
+        self._options = options
+        self._cores = cores
+        self._is_cancelled = is_cancelled
+        self._workers: dict[tuple[str, int], Worker] = {}
+        self._pythons: dict[str, Path | Unavailable] = {}
+
+    def get(self, plugin: Plugin, threads: int) -> Worker:
+        """Return the backend's worker for this many threads. It may not have started yet.
+
+        Raises Unsupported if the backend does not run on the device, and Unavailable if there are
+        too few cores or its environment cannot be built.
+        """
+        device = self._options.device
+        if device not in plugin.manifest.devices:
+            raise Unsupported(f"{plugin.name} does not run on {device}")
+        if threads > len(self._cores):
+            raise Unavailable(
+                f"--threads is {threads}, but the machine has {len(self._cores)} core(s)"
+            )
+        key = (plugin.name, threads)
+        if key not in self._workers:
+            python = self._python_for(plugin)
+            cores = self._cores[:threads]
+            self._workers[key] = Worker(plugin, python, cores, device, self._is_cancelled)
+        return self._workers[key]
+
+    def stop_all(self) -> None:
+        """End every worker's process. A worker starts a new one for its next job."""
+        for worker in self._workers.values():
+            worker.stop()
+
+    def _python_for(self, plugin: Plugin) -> Path:
+        """Find or build the backend's environment. A build that failed is not tried again."""
+        if plugin.name not in self._pythons:
+            try:
+                self._pythons[plugin.name] = ensure_python(plugin, offline=self._options.offline)
+            except Unavailable as missing:
+                self._pythons[plugin.name] = missing
+        python = self._pythons[plugin.name]
+        if isinstance(python, Unavailable):
+            raise python
+        return python
