@@ -14,16 +14,18 @@ Row = dict[str, Any]
 
 
 def epoch_order(rows: int, seed: int, epoch: int) -> Array:
+    """The shuffled order in which an epoch visits the training rows."""
     # RandomState's stream is frozen, so workers on different versions of NumPy draw the same order.
     return np.random.RandomState([seed, epoch]).permutation(rows)
 
 
 class Epochs:
-    """Hands out each epoch's order of rows, and keeps all but training off the clock.
+    """Hands out each epoch's order of rows, and keeps everything but training off the clock.
 
-    A loop of one's own is `for order in epochs: ...; epochs.end(loss)`. A framework that owns the loop runs
-    `len(epochs)` times, reads `epochs.order`, and calls `end` from its callback. Batches are consecutive slices of
-    the order. Orders may differ in length, but none is longer than the first or than the data.
+    A backend with its own loop writes `for order in epochs: ...; epochs.end(loss)`. A framework
+    that owns the loop runs `len(epochs)` times, reads `epochs.order`, and calls `end` from its
+    callback. Batches are consecutive slices of the order. Orders may differ in length, but none is
+    longer than the first or than the data.
     """
 
     def __init__(
@@ -37,14 +39,20 @@ class Epochs:
         report: Callable[[Row], None] = lambda row: None,
         spent: float = 0.0,
     ) -> None:
-        self._count, self._order_of, self._batch_size = count, order_of, batch_size
-        self._wait, self._evaluate, self._report = wait, evaluate, report
+        """Start the clock. The first epoch is also charged the seconds already `spent`."""
+        self._count = count
+        self._order_of = order_of
+        self._batch_size = batch_size
+        self._wait = wait
+        self._evaluate = evaluate
+        self._report = report
         self.seconds: list[float] = []
         self.losses: list[float | None] = []
         self.history: list[Row] = []
         self.order = order_of(0)
         self.cpu_seconds = 0.0
-        self._cpu_started, self._started = time.process_time(), time.perf_counter() - spent
+        self._cpu_started = time.process_time()
+        self._started = time.perf_counter() - spent
 
     def __len__(self) -> int:
         return self._count
@@ -55,34 +63,41 @@ class Epochs:
 
     def batches(self) -> list[Array]:
         """The rows of each batch of this epoch."""
-        return [
-            self.order[start : start + self._batch_size]
-            for start in range(0, len(self.order), self._batch_size)
-        ]
+        size = self._batch_size
+        return [self.order[start : start + size] for start in range(0, len(self.order), size)]
 
     def end(self, loss: Any = None) -> None:
-        """End the epoch. `loss` is the framework's own mean over the epoch's rows, or its list of batch means."""
+        """End the epoch: stop the clock, score the model, and start the next epoch.
+
+        `loss` is the framework's own mean over the epoch's rows, or its list of batch means.
+        A framework whose own extensions evaluate and log calls `stop`, `evaluate` and `resume`
+        instead, in that order.
+        """
         self.stop(loss)
         self.resume(self.evaluate())
 
     def stop(self, loss: Any = None) -> None:
-        """The first third of `end`, for a framework whose own extensions evaluate and log."""
+        """Wait for the framework to finish, stop the clock, and keep the epoch's loss."""
         self._wait()
         self.seconds.append(time.perf_counter() - self._started)
         self.cpu_seconds += time.process_time() - self._cpu_started
         if isinstance(loss, list):
-            loss = np.average(
-                [float(mean) for mean in loss], weights=[len(rows) for rows in self.batches()]
-            )
+            batch_means = [float(mean) for mean in loss]
+            batch_sizes = [len(rows) for rows in self.batches()]
+            loss = np.average(batch_means, weights=batch_sizes)
         self.losses.append(None if loss is None else float(loss))
 
     def evaluate(self) -> Row:
+        """Score the model as the epoch that was just stopped left it."""
         return self._evaluate(len(self.seconds))
 
     def resume(self, metrics: Row) -> None:
+        """Log the stopped epoch's metrics, draw the next order, and start the clock again."""
         epoch = len(self.seconds)
-        self.history.append({"epoch": epoch, **metrics})
-        self._report({**self.history[-1], "seconds": self.seconds[-1]})
+        row = {"epoch": epoch, **metrics}
+        self.history.append(row)
+        self._report({**row, "seconds": self.seconds[-1]})
         if epoch < self._count:
             self.order = self._order_of(epoch)
-        self._cpu_started, self._started = time.process_time(), time.perf_counter()
+        self._cpu_started = time.process_time()
+        self._started = time.perf_counter()

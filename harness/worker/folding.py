@@ -1,8 +1,9 @@
 """A convolution and the pool after it as one matrix product, for any backend's tuned mode.
 
-Kernels waste most of their vector width on a convolution with few channels. Cut the image into blocks the size of the
-pool's window instead, and compute all of a block's outputs at once: the product gets wider in both directions, there
-are fewer patches to copy, and pooling becomes a reduction over columns.
+Kernels waste most of their vector width on a convolution with few channels. Cut the image into
+blocks the size of the pool's window instead, and compute all of a block's outputs at once: the
+product gets wider in both directions, there are fewer patches to copy, and pooling becomes a
+reduction over columns.
 """
 
 from __future__ import annotations
@@ -10,19 +11,29 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from harness.worker.contract import Array, Layer
 
-MAX_PATCH = (
-    200  # values in the convolution's window; beyond it, the frameworks' own kernels do well
-)
+# The most values in a convolution's window, over all its channels, for which folding pays.
+# Beyond it, the frameworks' own kernels do well.
+MAX_PATCH = 200
+
+
+class Margin(NamedTuple):
+    """How one axis of the image is cropped and padded to a whole number of blocks."""
+
+    before: int  # zeros in front of the pixels
+    used: int  # pixels that are kept; those after them reach no output
+    after: int  # zeros behind the pixels
 
 
 @dataclass(frozen=True)
 class Fold:
+    """A convolution and the pool that follows it, to be computed together."""
+
     conv: Layer
     pool: Layer
 
@@ -34,82 +45,122 @@ class Fold:
     @property
     def blocks(self) -> tuple[int, int]:
         """The padded input's height and width, in blocks."""
-        return self.pool.output[0] + self.span - 1, self.pool.output[1] + self.span - 1
+        height, width, _ = self.pool.output
+        return height + self.span - 1, width + self.span - 1
 
     @property
-    def margins(self) -> list[tuple[int, int, int]]:
-        """For height and width: the zeros before, the pixels that are used, and the zeros after."""
+    def margins(self) -> list[Margin]:
+        """The margin of the image's height, and then of its width."""
         margins = []
-        for blocks, length, (before, _) in zip(
-            self.blocks, self.conv.input, self.conv.pads, strict=False
-        ):
-            used = min(length, blocks * self.pool.size - before)
-            margins.append((before, used, blocks * self.pool.size - before - used))
+        for axis, blocks in enumerate(self.blocks):
+            padded_length = blocks * self.pool.size
+            before = self.conv.pads[axis][0]
+            used = min(self.conv.input[axis], padded_length - before)
+            margins.append(Margin(before, used, after=padded_length - before - used))
         return margins
 
     @property
     def spreader(self) -> Array:
-        """Zeros and ones that copy each of the kernel's taps to its place for each output of a block.
+        """A matrix of zeros and ones that spreads the kernel over all the outputs of a block.
 
-        Its axes are (block row, block column, row in block, column in block, output in block) by tap.
+        It has a column for each tap (position) of the kernel, and a row for each (block row, block
+        column, row in block, column in block, output in block). An entry is 1 where that output
+        multiplies that input pixel by that tap.
         """
         block, within, output, tap = np.ogrid[
             : self.span, : self.pool.size, : self.pool.size, : self.conv.size
         ]
-        hits = (block * self.pool.size + within - output == tap).astype(np.float32)
-        return np.einsum("aiok,bjpl->abijopkl", hits, hits).reshape(-1, self.conv.size**2)
+        pixel = block * self.pool.size + within
+        along_one_axis = (pixel - output == tap).astype(np.float32)
+        along_both_axes = np.einsum("aiok,bjpl->abijopkl", along_one_axis, along_one_axis)
+        return along_both_axes.reshape(-1, self.conv.size**2)
 
 
 def with_folds(layers: Sequence[Layer], *, enabled: bool = True) -> Iterator[Layer | Fold]:
     """The layers, with each pair that is worth folding as one item."""
-    rest = list(layers)
-    while rest:
-        layer = rest.pop(0)
-        yield (
-            Fold(layer, rest.pop(0))
-            if enabled and rest and _is_worth_folding(layer, rest[0])
-            else layer
-        )
+    remaining = list(layers)
+    while remaining:
+        layer = remaining.pop(0)
+        if enabled and remaining and _is_worth_folding(layer, remaining[0]):
+            yield Fold(conv=layer, pool=remaining.pop(0))
+        else:
+            yield layer
 
 
 def count_folds(layers: Sequence[Layer]) -> int:
+    """How many pairs of these layers are worth folding, not counting inside residual blocks."""
     return sum(isinstance(item, Fold) for item in with_folds(layers))
 
 
 def fold_channels_last(
     ops: Any, fold: Fold, x: Any, kernel: Any, bias: Any, activate: Callable[[Any], Any]
 ) -> Any:
-    """Both layers, up to the pool's own activation, by the operators of `ops`, a module such as jax.numpy."""
-    size, (down, across), (height, width, filters) = fold.pool.size, fold.blocks, fold.pool.output
-    channels, area = fold.conv.input[-1], size**2
-    (top, rows, bottom), (left, columns, right) = fold.margins
-    x = ops.pad(x[:, :rows, :columns], ((0, 0), (top, bottom), (left, right), (0, 0)))
-    x = ops.transpose(ops.reshape(x, (-1, down, size, across, size * channels)), (0, 1, 3, 2, 4))
-    x = ops.reshape(x, (-1, down, across, area * channels))
-    shifts = [
-        x[:, i : i + height, j : j + width] for i in range(fold.span) for j in range(fold.span)
-    ]
-    patches = ops.reshape(ops.concatenate(shifts, axis=-1), (-1, len(shifts) * area * channels))
+    """Apply the convolution, its activation `activate`, and the pool, to NHWC images.
 
-    spread = ops.matmul(fold.spreader, ops.reshape(kernel, (-1, channels * filters)))
-    matrix = ops.transpose(ops.reshape(spread, (-1, area, channels, filters)), (0, 2, 1, 3))
-    y = activate(
-        ops.matmul(patches, ops.reshape(matrix, (-1, area * filters))) + ops.tile(bias, (area,))
-    )
+    `ops` is a module of NumPy-like operators, such as jax.numpy. The pool's own activation is left
+    to the caller.
+    """
+    area = fold.pool.size**2
+    patches = _patches(ops, fold, x)
+    matrix = _block_kernel(ops, fold, kernel)
+    convolved = activate(ops.matmul(patches, matrix) + ops.tile(bias, (area,)))
+    pooled = _pool_columns(ops, fold.pool, convolved)
+    return ops.reshape(pooled, (-1, *fold.pool.output))
 
-    if fold.pool.type == "avg_pool":
-        pooled = ops.matmul(y, np.tile(np.eye(filters, dtype=np.float32) / area, (area, 1)))
-    else:
-        pooled = y[:, :filters]
-        for start in range(
-            filters, area * filters, filters
-        ):  # not max(), which shares a tie's gradient
-            rival = y[:, start : start + filters]
-            pooled = ops.where(rival > pooled, rival, pooled)
-    return ops.reshape(pooled, (-1, height, width, filters))
+
+def _patches(ops: Any, fold: Fold, x: Any) -> Any:
+    """A matrix with a row for each block of outputs, which holds all the pixels that it sees."""
+    size = fold.pool.size
+    channels = fold.conv.input[-1]
+    block_values = size**2 * channels
+    blocks_down, blocks_across = fold.blocks
+    height, width, _ = fold.pool.output
+    rows, columns = fold.margins
+
+    x = x[:, : rows.used, : columns.used]
+    x = ops.pad(x, ((0, 0), (rows.before, rows.after), (columns.before, columns.after), (0, 0)))
+
+    # Move each block's pixels into the last axis.
+    x = ops.reshape(x, (-1, blocks_down, size, blocks_across, size * channels))
+    x = ops.transpose(x, (0, 1, 3, 2, 4))
+    x = ops.reshape(x, (-1, blocks_down, blocks_across, block_values))
+
+    neighbours = []
+    for down in range(fold.span):
+        for across in range(fold.span):
+            neighbours.append(x[:, down : down + height, across : across + width])
+    patches = ops.concatenate(neighbours, axis=-1)
+    return ops.reshape(patches, (-1, len(neighbours) * block_values))
+
+
+def _block_kernel(ops: Any, fold: Fold, kernel: Any) -> Any:
+    """The kernel as a matrix from one patch to every filter at every output of the block."""
+    area = fold.pool.size**2
+    channels = fold.conv.input[-1]
+    filters = fold.pool.output[-1]
+    matrix = ops.matmul(fold.spreader, ops.reshape(kernel, (-1, channels * filters)))
+    matrix = ops.reshape(matrix, (-1, area, channels, filters))
+    matrix = ops.transpose(matrix, (0, 2, 1, 3))
+    return ops.reshape(matrix, (-1, area * filters))
+
+
+def _pool_columns(ops: Any, pool: Layer, convolved: Any) -> Any:
+    """Pool each row, in which the outputs of one block lie side by side."""
+    area = pool.size**2
+    filters = pool.output[-1]
+    if pool.type == "avg_pool":
+        averaging = np.tile(np.eye(filters, dtype=np.float32) / area, (area, 1))
+        return ops.matmul(convolved, averaging)
+    # max() would share the gradient among equal values. It must all go to the first of them.
+    largest = convolved[:, :filters]
+    for start in range(filters, area * filters, filters):
+        candidate = convolved[:, start : start + filters]
+        largest = ops.where(candidate > largest, candidate, largest)
+    return largest
 
 
 def _is_worth_folding(conv: Layer, pool: Layer) -> bool:
     is_pair = conv.type == "conv2d" and pool.type in ("avg_pool", "max_pool")
-    tiles = conv.stride == 1 and pool.size == pool.stride == 2
-    return is_pair and tiles and conv.size**2 * conv.input[-1] <= MAX_PATCH
+    pool_tiles_image = conv.stride == 1 and pool.size == pool.stride == 2
+    patch_values = conv.size**2 * conv.input[-1]
+    return is_pair and pool_tiles_image and patch_values <= MAX_PATCH

@@ -8,36 +8,47 @@ from harness.worker.contract import Array
 
 
 def row_losses(loss: str, outputs: Array, y: Array) -> Array:
+    """The loss of each row. The cross-entropies take logits, in forms that cannot overflow."""
     z = outputs.astype(np.float64)
     if loss == "mse":
-        return np.square(z - y).mean(1)
+        return np.square(z - y).mean(axis=1)
     if loss == "binary_cross_entropy":
-        return (np.maximum(z, 0) - z * y + np.log1p(np.exp(-np.abs(z)))).mean(1)
-    z -= z.max(1, keepdims=True)
-    return np.log(np.exp(z).sum(1)) - z[np.arange(len(z)), y]
+        output_losses = np.maximum(z, 0) - z * y + np.log1p(np.exp(-np.abs(z)))
+        return output_losses.mean(axis=1)
+    z -= z.max(axis=1, keepdims=True)
+    label_logits = z[np.arange(len(z)), y]
+    return np.log(np.exp(z).sum(axis=1)) - label_logits
 
 
 def probabilities(loss: str, outputs: Array) -> Array:
+    """A classifier's logits as probabilities: a sigmoid of each, or a softmax of each row."""
     z = outputs.astype(np.float64)
     if loss == "binary_cross_entropy":
         return np.exp(-np.logaddexp(0, -z))
-    exponentials = np.exp(z - z.max(1, keepdims=True))
-    return exponentials / exponentials.sum(1, keepdims=True)
+    exponentials = np.exp(z - z.max(axis=1, keepdims=True))
+    return exponentials / exponentials.sum(axis=1, keepdims=True)
 
 
 def labels(loss: str, outputs: Array) -> Array:
     """The classes that the outputs stand for, in the shape of `y`."""
-    return outputs.argmax(1) if loss == "cross_entropy" else (outputs > 0).astype(int)
+    if loss == "cross_entropy":
+        return outputs.argmax(axis=1)
+    return (outputs > 0).astype(int)
 
 
 def score(loss: str, outputs: Array, y: Array, target_scale: Array) -> dict[str, float]:
-    """`target_scale` takes a regression's errors back to the target's units."""
+    """The mean loss, with a classifier's accuracy or a regression's RMSE and R².
+
+    `target_scale` takes a regression's errors back to the target's units.
+    """
     scores = {"loss": float(row_losses(loss, outputs, y).mean())}
     if loss != "mse":
-        return {**scores, "accuracy": float((labels(loss, outputs) == y).mean())}
-    errors = np.square(outputs.astype(np.float64) - y).mean(0)
-    scores["rmse"] = float(np.sqrt((errors * np.square(target_scale)).mean()))
-    spread = y.var(0, dtype=np.float64)
-    if spread.all():  # a constant target has no R²
-        scores["r2"] = float((1 - errors / spread).mean())
+        scores["accuracy"] = float((labels(loss, outputs) == y).mean())
+        return scores
+    mean_squared_errors = np.square(outputs.astype(np.float64) - y).mean(axis=0)
+    in_target_units = mean_squared_errors * np.square(target_scale)
+    scores["rmse"] = float(np.sqrt(in_target_units.mean()))
+    variances = y.var(axis=0, dtype=np.float64)
+    if variances.all():  # a constant target has no R²
+        scores["r2"] = float((1 - mean_squared_errors / variances).mean())
     return scores

@@ -19,6 +19,10 @@ _TYPES = {
 
 
 def pack(value: Any, file: Path) -> None:
+    """Write `value` to `file` as JSON, with its arrays in .npy files beside it.
+
+    An array that is already mapped from a file is named rather than copied.
+    """
     numbers = itertools.count()
 
     def encode(item: Any) -> Any:
@@ -34,6 +38,8 @@ def pack(value: Any, file: Path) -> None:
 
 
 def unpack(file: Path) -> Any:
+    """Read back the value that `pack` wrote to `file`."""
+
     def decode(item: dict[str, Any]) -> Any:
         if "$mapped" in item:
             # Copy-on-write, since some frameworks refuse a read-only array.
@@ -41,20 +47,24 @@ def unpack(file: Path) -> Any:
         if "$array" in item:
             return np.load(file.with_name(item["$array"]))
         if "$type" in item:
-            return _TYPES[item.pop("$type")](**{key: _frozen(value) for key, value in item.items()})
+            dataclass_type = _TYPES[item.pop("$type")]
+            fields = {name: _lists_to_tuples(value) for name, value in item.items()}
+            return dataclass_type(**fields)
         return item
 
     return json.loads(file.read_text("utf-8"), object_hook=decode)
 
 
 def _is_whole_file(array: Any) -> bool:
-    """A slice of a mapped array keeps the file's name, but has the whole array as its base."""
-    return (
-        isinstance(array, np.memmap)
-        and array.filename is not None
-        and not isinstance(array.base, np.ndarray)
-    )
+    """Whether the array is all of a memory-mapped file."""
+    if not isinstance(array, np.memmap) or array.filename is None:
+        return False
+    # A slice of a mapped array keeps the file's name, but has the whole array as its base.
+    return not isinstance(array.base, np.ndarray)
 
 
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+def _lists_to_tuples(value: Any) -> Any:
+    """JSON has only lists, and the frozen dataclasses hold tuples."""
+    if isinstance(value, list):
+        return tuple(_lists_to_tuples(item) for item in value)
+    return value

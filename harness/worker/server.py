@@ -1,7 +1,7 @@
 """Imports a backend once, then runs each job that the harness sends, in a process of its own.
 
-Requests come on standard input and events leave on standard output, a line of JSON each. Whatever a framework
-prints goes to standard error, which is a log file.
+Requests come on standard input and events leave on standard output, a line of JSON each. Whatever
+a framework prints goes to standard error, which is a log file.
 """
 
 from __future__ import annotations
@@ -17,11 +17,16 @@ import platform
 import sys
 import traceback
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from harness.worker import serialization
 from harness.worker.contract import Backend, Unsupported
 from harness.worker.training import Failure, perform
+
+_STDIN = 0
+_STDOUT = 1
+_STDERR = 2
 
 
 class NotABackend(Exception):
@@ -29,103 +34,130 @@ class NotABackend(Exception):
 
 
 class Channel:
-    """Takes the standard streams for itself, so that no library can write into the events or eat a request."""
+    """The worker's line to the harness.
+
+    It takes standard input and output for itself, so that no library can write among the events
+    or read a request.
+    """
 
     def __init__(self) -> None:
-        self._requests, self._events = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)
+        self._requests = os.fdopen(os.dup(_STDIN))
+        self._events = os.fdopen(os.dup(_STDOUT), "w")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), _STDIN)
+        os.dup2(_STDERR, _STDOUT)
 
     def send(self, event: str, **facts: Any) -> None:
+        """Tell the harness of an event."""
         print(json.dumps({"event": event, **facts}), file=self._events, flush=True)
 
     def receive(self) -> Any:
-        return json.loads(self._requests.readline() or "null")
+        """Wait for the harness's next message. It is None once the harness has closed the pipe."""
+        line = self._requests.readline()
+        return json.loads(line) if line else None
 
 
 def serve(code: Path, *, fork: bool, packages: list[str]) -> None:
+    """Import the backend at `code`, report the versions of `packages`, and run jobs.
+
+    With `fork`, each job runs in a child process. Without it, this process runs one job and ends.
+    """
     channel = Channel()
     faulthandler.enable()
     gc.disable()  # importing a framework makes a great many objects, and no garbage
     try:
-        backend_type = _load(code)
+        backend_type = _load_backend(code)
     except Exception as error:
-        channel.send(
-            "invalid" if isinstance(error, NotABackend) else "failed", reason=_explain(error)
-        )
+        event = "invalid" if isinstance(error, NotABackend) else "failed"
+        channel.send(event, reason=_explain(error))
         return
-    gc.freeze()  # so that no collection on the clock walks them, or copies their pages after a fork
+    # Exempt the imported objects from collection. Otherwise a collection would walk them on the
+    # clock, and after a fork it would copy their pages too.
+    gc.freeze()
     gc.enable()
     channel.send("ready", versions=_versions(packages))
-    while request := channel.receive():
-        if not fork:
-            _work(backend_type, request, channel)
+    while True:
+        request = channel.receive()
+        if not request:
             return
-        if child := os.fork():
-            channel.send("exited", code=os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
-        else:
-            try:
-                _work(backend_type, request, channel)
-            finally:
-                os._exit(0)
+        if not fork:
+            _run_job(backend_type, request, channel)
+            return
+        _run_job_in_child(backend_type, request, channel)
 
 
-def _work(backend_type: type[Backend], request: dict[str, str], channel: Channel) -> None:
+def _run_job_in_child(
+    backend_type: type[Backend], request: dict[str, str], channel: Channel
+) -> None:
+    child_id = os.fork()
+    if child_id == 0:
+        try:
+            _run_job(backend_type, request, channel)
+        finally:
+            os._exit(0)
+    _, status = os.waitpid(child_id, 0)
+    channel.send("exited", code=os.waitstatus_to_exitcode(status))
+
+
+def _run_job(backend_type: type[Backend], request: dict[str, str], channel: Channel) -> None:
     def report(row: dict[str, Any]) -> None:
         channel.send("epoch", row=row)
         channel.receive()  # the clock stays stopped until the harness has shown its progress
 
     folder = Path(request["folder"])
     with Path(request["log"]).open("ab") as log:
-        for stream in (1, 2):
-            os.dup2(log.fileno(), stream)
+        os.dup2(log.fileno(), _STDOUT)
+        os.dup2(log.fileno(), _STDERR)
     try:
-        serialization.pack(
-            perform(backend_type, serialization.unpack(folder / "job.json"), report),
-            folder / "outcome.json",
-        )
+        job = serialization.unpack(folder / "job.json")
+        outcome = perform(backend_type, job, report)
+        serialization.pack(outcome, folder / "outcome.json")
         channel.send("done")
     except Exception as error:
-        channel.send(
-            "unsupported" if isinstance(error, Unsupported) else "failed", reason=_explain(error)
-        )
+        event = "unsupported" if isinstance(error, Unsupported) else "failed"
+        channel.send(event, reason=_explain(error))
 
 
-def _load(code: Path) -> type[Backend]:
+def _load_backend(code: Path) -> type[Backend]:
     """Import a file, or a folder as a package, and find the one backend in it."""
-    spec = importlib.util.spec_from_file_location(
-        "harness_backend", code / "__init__.py" if code.is_dir() else code
-    )
+    file = code / "__init__.py" if code.is_dir() else code
+    spec = importlib.util.spec_from_file_location("harness_backend", file)
     assert spec is not None and spec.loader is not None
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[spec.name] = module
     spec.loader.exec_module(module)
-    classes = {
-        item
-        for item in vars(module).values()
-        if inspect.isclass(item) and issubclass(item, Backend)
-    }
-    found = [
-        item
-        for item in classes
-        if not classes.intersection(item.__subclasses__()) and item is not Backend
-    ]
+
+    found = _backends_in(module)
     if len(found) != 1:
         raise NotABackend(
             f"it must define one subclass of harness.worker.Backend, and has {len(found)}"
         )
-    if missing := sorted(found[0].__abstractmethods__):
-        raise NotABackend(f"{found[0].__name__} lacks {', '.join(f'{name}()' for name in missing)}")
-    return found[0]
+    backend_type = found[0]
+    missing = [f"{name}()" for name in sorted(backend_type.__abstractmethods__)]
+    if missing:
+        raise NotABackend(f"{backend_type.__name__} lacks {', '.join(missing)}")
+    return backend_type
+
+
+def _backends_in(module: ModuleType) -> list[type[Backend]]:
+    """The module's subclasses of Backend, except those that another of them extends."""
+    classes = set()
+    for item in vars(module).values():
+        if inspect.isclass(item) and issubclass(item, Backend) and item is not Backend:
+            classes.add(item)
+    return [item for item in classes if classes.isdisjoint(item.__subclasses__())]
 
 
 def _versions(packages: list[str]) -> dict[str, str]:
     versions = {name: importlib.metadata.version(name) for name in (*packages, "numpy")}
-    return {**versions, "python": platform.python_version()}
+    versions["python"] = platform.python_version()
+    return versions
 
 
 def _explain(error: Exception) -> str:
+    """A reason of one line. An unexpected error's traceback goes to the log."""
     if isinstance(error, (Unsupported, Failure, NotABackend)):
         return str(error)
     traceback.print_exc()
     name = "out of memory" if isinstance(error, MemoryError) else type(error).__name__
-    return f"{name}: {' '.join(str(error).split())[:300]}"
+    one_line = " ".join(str(error).split())
+    return f"{name}: {one_line[:300]}"

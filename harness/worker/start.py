@@ -11,7 +11,8 @@ if __name__ == "__main__":
     if settings["cores"] and hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, settings["cores"])  # before any library counts its cores
 
-    # Load the package alone. With its parent on the path, the harness's own NumPy would hide this environment's.
+    # Load the harness package by its path. With its parent folder on sys.path, the harness's own
+    # NumPy would hide the one in this environment.
     folder = Path(__file__).resolve().parent
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != folder]
     spec = importlib.util.spec_from_file_location("harness", folder.parent / "__init__.py")
