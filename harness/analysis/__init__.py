@@ -1,1 +1,1 @@
-"""From records to estimates, standings and verdicts."""
+"""From records to estimates, rankings and verdicts."""

@@ -1,11 +1,11 @@
-"""Sorts records into rankings, each of like work, and ranks the sides of each."""
+"""Sorts records into rankings, each of like work, and ranks the backends and modes in each."""
 
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from harness.analysis.intervals import Estimate
 from harness.analysis.run_groups import RunGroup
@@ -14,153 +14,180 @@ from harness.records.record import Record
 T = TypeVar("T")
 Key = TypeVar("Key", bound=Hashable)
 ONE_RUN_MARGIN = 1.25  # a single timing moves by about this much
+VARYING_KEYS_SHOWN = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
+    """The runs of every backend and mode on one piece of work, whose times can be compared."""
+
     task: str
     variant: dict[str, Any]  # what tells it from the task's other rankings
-    sides: list[RunGroup]
+    groups: list[RunGroup]
 
     @property
     def first(self) -> Record:
-        return self.sides[0].records[0]
+        """One of its records, for the facts that all of them share."""
+        return self.groups[0].records[0]
+
+    @property
+    def records(self) -> list[Record]:
+        """The records of all its groups."""
+        return [record for runs in self.groups for record in runs.records]
 
     @property
     def name(self) -> str:
-        """The task, with whatever makes its times other than a full, solo run's."""
-        marks = ["quick"] * self.first.quick + [f"{self.first.jobs} jobs at once"] * (
-            self.first.jobs > 1
-        )
-        return self.task + (f" ({', '.join(marks)})" if marks else "")
+        """The task, marked if its times are not those of a full run with the machine to itself."""
+        marks = []
+        if self.first.quick:
+            marks.append("quick")
+        if self.first.jobs > 1:
+            marks.append(f"{self.first.jobs} jobs at once")
+        if not marks:
+            return self.task
+        return f"{self.task} ({', '.join(marks)})"
 
     @property
     def setting(self) -> str:
+        """The variant as text, such as `train.batch_size=32`."""
         return ", ".join(f"{key}={value}" for key, value in self.variant.items())
 
     @property
     def title(self) -> str:
+        """The name, with the setting if there is one."""
         return f"{self.name}, {self.setting}" if self.variant else self.name
 
     @cached_property
     def ranked(self) -> list[RunGroup]:
-        """Fastest first. A side that computed something else is never among them."""
-        times = {
-            side: side.time.value for side in self.sides if side.time and not side.has_mismatch
-        }
-        return sorted(times, key=times.__getitem__)
+        """The groups that have a time and no mismatch, the fastest first."""
+        times = {}
+        for runs in self.groups:
+            if runs.time and not runs.has_mismatch:
+                times[runs] = runs.time.value
+        return sorted(times, key=lambda runs: times[runs])
 
     @cached_property
     def ratios(self) -> dict[RunGroup, Estimate]:
-        """Each ranked side's time over the fastest's."""
-        return {side: side.ratio_to(self.ranked[0]) for side in self.ranked[1:]}
+        """Each slower group's time over the fastest's."""
+        return {runs: runs.ratio_to(self.ranked[0]) for runs in self.ranked[1:]}
 
     @cached_property
     def winners(self) -> list[RunGroup]:
-        """The fastest, and those that cannot be told from it."""
-        return self.ranked[:1] + [
-            side for side, ratio in self.ratios.items() if not is_clearly_above_one(ratio)
-        ]
+        """The fastest group, and those that cannot be told from it."""
+        tied = [runs for runs, ratio in self.ratios.items() if not is_clearly_above_one(ratio)]
+        return self.ranked[:1] + tied
 
-    def stock_beside(self, side: RunGroup) -> RunGroup | None:
-        if side.mode != "tuned" or side not in self.ranked:
+    def stock_beside(self, tuned: RunGroup) -> RunGroup | None:
+        """Return the stock runs of the same backend as a tuned group, if both are ranked."""
+        if tuned.mode != "tuned" or tuned not in self.ranked:
             return None
-        return next(
-            (other for other in self.ranked if (other.label, other.mode) == (side.label, "stock")),
-            None,
-        )
+        for runs in self.ranked:
+            if runs.label == tuned.label and runs.mode == "stock":
+                return runs
+        return None
+
+
+class _Build(NamedTuple):
+    """What the records of one run group share."""
+
+    label: str
+    mode: str
+    code_and_packages: str
 
 
 def is_clearly_above_one(ratio: Estimate) -> bool:
+    """Whether a ratio of two times shows a real difference."""
     return ratio.low > 1 if ratio.is_bounded else ratio.value > ONE_RUN_MARGIN
 
 
 def find_rankings(records: Sequence[Record], **variant: str) -> list[Ranking]:
+    """Make a ranking for each task and piece of work. `variant` is added to each one's own."""
     rankings = []
-    for task, own in group(records, lambda record: record.task).items():
-        works = list(
-            group(own, lambda record: (json.dumps(record.settings), record.work_id)).values()
-        )
-        varying = _varying_keys([work[0] for work in works])
-        found = [
-            Ranking(task, variant | _variant(work[0], varying), _sides(work)) for work in works
+    for task, task_records in group(records, lambda record: record.task).items():
+        by_work = group(task_records, lambda record: (json.dumps(record.settings), record.work_id))
+        varying = _varying_keys([like_work[0] for like_work in by_work.values()])
+        task_rankings = [
+            Ranking(task, variant | _variant(like_work[0], varying), _run_groups(like_work))
+            for like_work in by_work.values()
         ]
-        rankings += sorted(
-            found, key=lambda ranking: [_sort_key(value) for value in ranking.variant.values()]
-        )
+        rankings += sorted(task_rankings, key=_sweep_order)
     return rankings
 
 
 def group(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
+    """Collect the items by their keys, in the order in which they come."""
     groups: dict[Key, list[T]] = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
     return dict(groups)
 
 
-def _sides(records: list[Record]) -> list[RunGroup]:
+def _run_groups(records: list[Record]) -> list[RunGroup]:
+    builds = _by_build(records)
+    builds_of_label = Counter((build.label, build.mode) for build in builds)
+    builds_of_backend = Counter((runs[0].backend, build.mode) for build, runs in builds.items())
+    numbered: Counter[tuple[str, str]] = Counter()
+    groups = []
+    for build, runs in builds.items():
+        label = build.label
+        if builds_of_label[label, build.mode] > 1:
+            numbered[label, build.mode] += 1
+            label += f" (build {numbered[label, build.mode]})"
+        backend = runs[0].backend
+        name = label if builds_of_backend[backend, build.mode] > 1 else backend
+        # A record that `verify` left in the same folder has no time, and must not count as a
+        # repeat. If it failed or mismatched, that does count.
+        timed = [run for run in runs if run.train_seconds is not None or not run.is_sound]
+        groups.append(RunGroup(name, label, timed or runs))
+    return sorted(groups, key=lambda runs: (runs.label, runs.mode))
+
+
+def _by_build(records: list[Record]) -> dict[_Build, list[Record]]:
     """Two versions of a framework, or of a backend's code, are never pooled."""
-    versions = {
-        (record.backend, record.backend_digest): record.versions
-        for record in records
-        if record.versions
-    }
-    labels = {
-        (record.backend, record.backend_digest): record.backend_version
-        for record in records
-        if record.versions
+    # A failed record knows no versions, so it borrows those of a record of the same code.
+    with_versions = {
+        (record.backend, record.backend_digest): record for record in records if record.versions
     }
 
-    def identity(record: Record) -> tuple[str, str, str]:
-        code = record.backend, record.backend_digest  # a failed record knows no version
-        version = record.backend_version or labels.get(code)
-        label = (
-            f"{record.backend} {version}"
-            if version and "@" not in record.backend
-            else record.backend
-        )
-        return (
-            label,
-            record.mode,
-            repr((record.backend_digest, record.versions or versions.get(code))),
-        )
+    def build_of(record: Record) -> _Build:
+        same_code = with_versions.get((record.backend, record.backend_digest), record)
+        version = record.backend_version or same_code.backend_version
+        packages = record.versions or same_code.versions
+        label = record.backend
+        if version and "@" not in record.backend:
+            label += f" {version}"
+        return _Build(label, record.mode, repr((record.backend_digest, packages)))
 
-    groups = group(records, identity)
-    totals, seen, sides = Counter(key[:2] for key in groups), Counter[tuple[str, str]](), []
-    rivals = Counter((own[0].backend, mode) for (_, mode, _), own in groups.items())
-    for (label, mode, _), own in groups.items():
-        seen[label, mode] += 1
-        label += f" (build {seen[label, mode]})" * (totals[label, mode] > 1)
-        # What `verify` left in the same folder is no run of a timing, though its mismatch counts.
-        timed = [
-            record for record in own if record.train_seconds is not None or not record.is_sound
-        ]
-        sides.append(
-            RunGroup(
-                label if rivals[own[0].backend, mode] > 1 else own[0].backend, label, timed or own
-            )
-        )
-    return sorted(sides, key=lambda side: (side.label, side.mode))
+    return group(records, build_of)
 
 
 def _varying_keys(records: list[Record]) -> list[str]:
-    """Of the task's own keys, only those that the --set values do not account for."""
+    """The keys of the work that differ even between records with the same --set values."""
 
     def varies(key: str, among: list[Record]) -> bool:
         return len({repr(record.work.get(key)) for record in among}) > 1
 
-    keys = dict.fromkeys(key for record in records for key in record.work)
-    peers = group(records, lambda record: (json.dumps(record.settings), record.quick)).values()
-    return [
-        key
-        for key in keys
-        if key != "quick" and key != "jobs" and any(varies(key, among) for among in peers)
-    ]
+    same_settings = group(records, lambda record: (json.dumps(record.settings), record.quick))
+    varying = []
+    for key in dict.fromkeys(key for record in records for key in record.work):
+        if key in ("quick", "jobs"):  # a ranking's name shows these
+            continue
+        if any(varies(key, among) for among in same_settings.values()):
+            varying.append(key)
+    return varying
 
 
 def _variant(record: Record, varying: list[str]) -> dict[str, Any]:
-    return record.settings | {key: record.work[key] for key in varying[:4] if key in record.work}
+    variant: dict[str, Any] = dict(record.settings)
+    for key in varying[:VARYING_KEYS_SHOWN]:
+        if key in record.work:
+            variant[key] = record.work[key]
+    return variant
 
 
-def _sort_key(value: Any) -> tuple[float, str]:
-    return (value, "") if isinstance(value, int | float) else (0, str(value))
+def _sweep_order(ranking: Ranking) -> list[tuple[float, str]]:
+    """Numbers sort by size, and other values as text."""
+    return [
+        (value, "") if isinstance(value, int | float) else (0, str(value))
+        for value in ranking.variant.values()
+    ]

@@ -1,4 +1,4 @@
-"""What each column of the table says of a side."""
+"""What each column of the table says of one backend and mode."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -21,103 +21,119 @@ Column = Callable[[Ranking, RunGroup], str]
 def choose_columns(
     extras: str | Sequence[str] = (), target_accuracy: float | None = None
 ) -> dict[str, Column]:
-    """By their headings. `extras` are keys of EXTRAS, or "all"."""
-    names = [
-        name.strip()
-        for text in ([extras] if isinstance(extras, str) else extras)
-        for name in text.split(",")
-    ]
+    """Return the columns by their headings. `extras` are keys of EXTRAS, or "all"."""
+    if isinstance(extras, str):
+        extras = [extras]
+    names = [name.strip() for name in ",".join(extras).split(",") if name.strip()]
+    if "all" in names:
+        names = list(EXTRAS)
     columns = dict(_USUAL)
-    for name in EXTRAS if "all" in names else filter(None, names):
+    for name in names:
         if name not in EXTRAS:
-            raise InputError(
-                f"--columns: there is no column {name!r}. {suggest(name, [*EXTRAS, 'all'])}"
-            )
+            hint = suggest(name, [*EXTRAS, "all"])
+            raise InputError(f"--columns: there is no column {name!r}. {hint}")
         columns |= EXTRAS[name]
     if target_accuracy is not None:
         if not 0 < target_accuracy <= 1:
             raise InputError(
                 f"--target-accuracy is {target_accuracy:g}. Give a share up to 1, such as 0.85."
             )
-        columns[f"to {target_accuracy:g} (s)"] = _median(
-            partial(seconds_to_accuracy, target=target_accuracy)
-        )
+        seconds_to_target = partial(seconds_to_accuracy, target=target_accuracy)
+        columns[f"to {target_accuracy:g} (s)"] = _median(seconds_to_target)
     return columns
 
 
-def _verdict(side: RunGroup) -> str:
-    if side.has_mismatch:
+def _verdict(ranking: Ranking, runs: RunGroup) -> str:
+    if runs.has_mismatch:
         return "MISMATCH"
-    statuses = [record.status for record in side.records if record.status != "ok"]
-    if not side.finished:
-        return ", ".join(dict.fromkeys(statuses))
-    verdict = "yes" if all(record.verified for record in side.finished) else "not checked"
-    return verdict + (f"; {len(statuses)} {', '.join(dict.fromkeys(statuses))}" if statuses else "")
+    unfinished = [record.status for record in runs.records if record.status != "ok"]
+    statuses = ", ".join(dict.fromkeys(unfinished))
+    if not runs.finished:
+        return statuses
+    verdict = "yes" if all(record.verified for record in runs.finished) else "not checked"
+    if unfinished:
+        verdict += f"; {len(unfinished)} {statuses}"
+    return verdict
 
 
 def _median(read: Reading | str, show: Callable[[float], str] = figure) -> Column:
-    def column(ranking: Ranking, side: RunGroup) -> str:
-        value = side.median(read)
-        return "" if value is None else "never" if math.isinf(value) else show(value)
+    def column(ranking: Ranking, runs: RunGroup) -> str:
+        value = runs.median(read)
+        if value is None:
+            return ""
+        if math.isinf(value):
+            return "never"
+        return show(value)
 
     return column
 
 
-def _against_fastest(ranking: Ranking, side: RunGroup) -> str:
-    if side not in ranking.ranked:
+def _against_fastest(ranking: Ranking, runs: RunGroup) -> str:
+    if runs not in ranking.ranked:
         return ""
-    ratio = estimate_text(ranking.ratios[side]) if side in ranking.ratios else "1.00"
-    if side not in ranking.winners or len(ranking.ranked) == 1:
+    ratio = estimate_text(ranking.ratios[runs]) if runs in ranking.ratios else "1.00"
+    if runs not in ranking.winners or len(ranking.ranked) == 1:
         return ratio
-    return f"{ratio} {'tied' if ranking.winners[1:] else 'fastest'}"
+    if len(ranking.winners) > 1:
+        return f"{ratio} tied"
+    return f"{ratio} fastest"
 
 
-def _gain(read: Reading, ranking: Ranking, side: RunGroup) -> str:
-    if not (stock := ranking.stock_beside(side)) or not (stock.values(read) and side.values(read)):
+def _gain(read: Reading, ranking: Ranking, tuned: RunGroup) -> str:
+    stock = ranking.stock_beside(tuned)
+    if stock is None or not stock.values(read) or not tuned.values(read):
         return ""
-    gain = stock.ratio_to(side, read)
-    differs = is_clearly_above_one(gain) or is_clearly_above_one(side.ratio_to(stock, read))
-    return estimate_text(gain) + ("" if differs else " tied")
+    gain = stock.ratio_to(tuned, read)
+    slowdown = tuned.ratio_to(stock, read)
+    if is_clearly_above_one(gain) or is_clearly_above_one(slowdown):
+        return estimate_text(gain)
+    return f"{estimate_text(gain)} tied"
 
 
-def _payback(ranking: Ranking, side: RunGroup) -> str:
-    """The steps after which tuned mode has earned back what it costs, once, beyond stock."""
-    stock = ranking.stock_beside(side)
-    figures = [
-        own.median(read) for read in ("compile_seconds", step_us) for own in (side, stock or side)
-    ]
-    if not stock or None in figures:
+def _payback(ranking: Ranking, tuned: RunGroup) -> str:
+    """The steps after which tuned mode's faster step has made up for its longer compiling."""
+    stock = ranking.stock_beside(tuned)
+    if stock is None:
         return ""
-    once, stock_once, step, stock_step = (value or 0.0 for value in figures)
-    return (
-        f"{math.ceil(max(0, once - stock_once) * 1e6 / (stock_step - step)):,}"
-        if step < stock_step
-        else "never"
-    )
+    tuned_compile = tuned.median("compile_seconds")
+    stock_compile = stock.median("compile_seconds")
+    tuned_step = tuned.median(step_us)
+    stock_step = stock.median(step_us)
+    if tuned_compile is None or stock_compile is None or tuned_step is None or stock_step is None:
+        return ""
+    if tuned_step >= stock_step:
+        return "never"
+    extra_compile_us = max(0, tuned_compile - stock_compile) * 1e6
+    steps = math.ceil(extra_compile_us / (stock_step - tuned_step))
+    return f"{steps:,}"
 
 
-def _samples_per_second(ranking: Ranking, side: RunGroup) -> str:
-    step, record = side.median(step_us), ranking.first
-    steps = side.median("steps_per_epoch")
-    return (
-        figure(record.train_rows / steps / step * 1e6)
-        if step and steps and record.train_rows
-        else ""
-    )
+def _samples_per_second(ranking: Ranking, runs: RunGroup) -> str:
+    rows = ranking.first.train_rows
+    steps = runs.median("steps_per_epoch")
+    microseconds = runs.median(step_us)
+    if not rows or not steps or not microseconds:
+        return ""
+    return figure(rows / steps / microseconds * 1e6)
+
+
+def _worst_error(ranking: Ranking, runs: RunGroup) -> str:
+    errors = runs.values("verification_error")
+    return figure(max(errors)) if errors else ""
 
 
 _USUAL: dict[str, Column] = {
-    "task": lambda ranking, side: ranking.name,
-    "setting": lambda ranking, side: ranking.setting,
-    "backend": lambda ranking, side: side.label,
-    "mode": lambda ranking, side: side.mode,
-    "runs": lambda ranking, side: str(len(side.finished) or ""),
+    "task": lambda ranking, runs: ranking.name,
+    "setting": lambda ranking, runs: ranking.setting,
+    "backend": lambda ranking, runs: runs.label,
+    "mode": lambda ranking, runs: runs.mode,
+    "runs": lambda ranking, runs: str(len(runs.finished) or ""),
     "accuracy": _median("test_accuracy", "{:.4f}".format),
     "R²": _median("test_r2", "{:.4f}".format),
     "RMSE": _median("test_rmse"),
     "loss": _median("test_loss", "{:#.4g}".format),
-    "verified": lambda ranking, side: _verdict(side),
-    "train (s)": lambda ranking, side: estimate_text(side.time) if side.time else "",
+    "verified": _verdict,
+    "train (s)": lambda ranking, runs: estimate_text(runs.time) if runs.time else "",
     "step (µs)": _median(step_us),
     "× fastest": _against_fastest,
     "gain on stock": partial(_gain, train_seconds),
@@ -129,10 +145,6 @@ EXTRAS: dict[str, dict[str, Column]] = {
     "memory": {"peak (MB)": _median("peak_memory_mb")},
     "latency": {"latency (µs)": _median("latency_us"), "p99 (µs)": _median("latency_p99_us")},
     "payback": {"gain in a step": partial(_gain, step_us), "pays after (steps)": _payback},
-    "techniques": {"techniques": lambda ranking, side: ", ".join(side.records[-1].techniques)},
+    "techniques": {"techniques": lambda ranking, runs: ", ".join(runs.records[-1].techniques)},
 }
-WORST_ERROR: dict[str, Column] = {
-    "worst error / tolerance": lambda ranking, side: "".join(
-        map(figure, sorted(side.values("verification_error"))[-1:])
-    )
-}
+WORST_ERROR: dict[str, Column] = {"worst error / tolerance": _worst_error}

@@ -40,29 +40,33 @@ def report(
     charts: str | Path | None = None,
     out: str | Path | None = None,
 ) -> str:
-    """Render results folders, or the results of calls. `charts` is a folder for images that the Markdown links."""
+    """Render results folders, or the results of calls.
+
+    `charts` is a folder for images that the Markdown links. `out` is a file that gets the text too.
+    """
     file = None if out is None else Path(out)
-    format = format or (file.suffix[1:] if file and file.suffix[1:] in FORMATS else "md")
+    format = format or _format_of(file)
     if format not in FORMATS:
         raise InputError(f"--format is {format!r}, which is not known. {suggest(format, FORMATS)}")
     if charts is not None and format != "md":
         raise InputError("--charts is for Markdown. The HTML page holds its own charts.")
-    chosen, loaded = (
-        choose_columns(columns, target_accuracy),
-        [own if isinstance(own, Results) else load(own) for own in results],
-    )
-    if format in ("csv", "json"):
-        text = (as_csv if format == "csv" else as_json)(
-            [record for own in loaded for record in own]
-        )
-    elif not any(loaded):
+    chosen_columns = choose_columns(columns, target_accuracy)
+    loaded = [source if isinstance(source, Results) else load(source) for source in results]
+    records = [record for source in loaded for record in source]
+
+    if format == "csv":
+        text = as_csv(records)
+    elif format == "json":
+        text = as_json(records)
+    elif not records:
         raise InputError("there is no record to report.")
     elif format == "html":
         from harness.render.page import page
 
-        text = page(_rankings(loaded), chosen)
+        text = page(_rankings(loaded), chosen_columns)
     else:
-        text = build_table(rankings := _rankings(loaded), chosen).markdown()
+        rankings = _rankings(loaded)
+        text = build_table(rankings, chosen_columns).markdown()
         if charts is not None:
             text += _linked_charts(rankings, Path(charts), file.parent if file else Path())
     if file:
@@ -71,59 +75,70 @@ def report(
     return text
 
 
-def _rankings(loaded: list[Results]) -> list[Ranking]:
-    """Folders are never pooled: they stand side by side, in the order given, as a trend."""
-    if len(loaded) == 1:
-        return find_rankings(loaded[0])
-    names = [own.folder.resolve().name if own.folder else "" for own in loaded]
-    labels = (
-        names
-        if len(set(names)) == len(names)
-        else [f"{index}. {name}" for index, name in enumerate(names, 1)]
-    )
-    return [
-        ranking
-        for own, label in zip(loaded, labels, strict=True)
-        for ranking in find_rankings(own, folder=label)
-    ]
-
-
-def _linked_charts(rankings: list[Ranking], folder: Path, beside: Path) -> str:
-    def link(chart: Chart, name: str) -> str:
-        file = folder / f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)[:80]}.svg"
-        save_image(chart.spec, file)
-        caption = markdown_text(chart.caption)
-        return f"{caption}\n\n![{caption}]({quote(Path(os.path.relpath(file, beside)).as_posix())})"
-
-    charts = Charts(rankings)
-    parts = [link(chart, f"sweep-{index}") for index, chart in enumerate(charts.sweeps(), 1)]
-    for number, ranking in enumerate(rankings, 1):
-        parts += [f"## {markdown_text(ranking.title)}", markdown_text(answer(ranking))]
-        parts += [
-            link(chart, f"{number}-{ranking.task[:60]}-{index}")
-            for index, chart in enumerate(charts.of(ranking), 1)
-        ]
-    return "".join(f"\n\n{part}" for part in parts)
-
-
 def as_json(records: Sequence[Record]) -> str:
-    return "[" + ",\n".join(record.model_dump_json(by_alias=True) for record in records) + "]"
+    """Return the records as one JSON array, with a line for each."""
+    lines = [record.model_dump_json(by_alias=True) for record in records]
+    return "[" + ",\n".join(lines) + "]"
 
 
 def as_csv(records: Sequence[Record]) -> str:
-    text = io.StringIO()
+    """Return the records as CSV, without the keys whose values are too long for a cell."""
     keys = [
         field.alias or name
         for name, field in Record.model_fields.items()
         if name not in _TOO_LONG_FOR_A_CELL
     ]
+    text = io.StringIO()
     writer = csv.DictWriter(text, keys, lineterminator="\n")
     writer.writeheader()
     for record in records:
         row = record.model_dump(by_alias=True, exclude=set(_TOO_LONG_FOR_A_CELL))
-        flat = {
-            key: json.dumps(value) if isinstance(value, dict | list) else value
-            for key, value in row.items()
-        }
-        writer.writerow({key: spreadsheet_text(value) for key, value in flat.items()})
+        writer.writerow({key: _csv_cell(value) for key, value in row.items()})
     return text.getvalue().rstrip("\n")
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, dict | list):
+        value = json.dumps(value)
+    return spreadsheet_text(value)
+
+
+def _format_of(file: Path | None) -> str:
+    ending = file.suffix.removeprefix(".") if file else ""
+    return ending if ending in FORMATS else "md"
+
+
+def _rankings(loaded: list[Results]) -> list[Ranking]:
+    """Folders are never pooled: they stand side by side, in the order given, as a trend."""
+    if len(loaded) == 1:
+        return find_rankings(loaded[0])
+    labels = [results.folder.resolve().name if results.folder else "" for results in loaded]
+    if len(set(labels)) < len(labels):
+        labels = [f"{number}. {label}" for number, label in enumerate(labels, 1)]
+    rankings = []
+    for results, label in zip(loaded, labels, strict=True):
+        rankings += find_rankings(results, folder=label)
+    return rankings
+
+
+def _linked_charts(rankings: list[Ranking], folder: Path, page_folder: Path) -> str:
+    """Draw the charts into `folder`, and return the Markdown that shows them."""
+
+    def draw_and_link(chart: Chart, name: str) -> str:
+        stem = re.sub(r"[^A-Za-z0-9_]+", "-", name)[:80]
+        file = folder / f"{stem}.svg"
+        save_image(chart.spec, file)
+        caption = markdown_text(chart.caption)
+        relative_path = Path(os.path.relpath(file, page_folder)).as_posix()
+        return f"{caption}\n\n![{caption}]({quote(relative_path)})"
+
+    charts = Charts(rankings)
+    parts = []
+    for index, chart in enumerate(charts.sweeps(), 1):
+        parts.append(draw_and_link(chart, f"sweep-{index}"))
+    for number, ranking in enumerate(rankings, 1):
+        parts.append(f"## {markdown_text(ranking.title)}")
+        parts.append(markdown_text(answer(ranking)))
+        for index, chart in enumerate(charts.of(ranking), 1):
+            parts.append(draw_and_link(chart, f"{number}-{ranking.task[:60]}-{index}"))
+    return "".join(f"\n\n{part}" for part in parts)

@@ -1,82 +1,84 @@
 """A comparison as Markdown, for a pull request."""
 
 from harness.analysis.checks import MAX_REPEATS, MEASURES, Check
-from harness.analysis.comparison import Comparison, Judged
-from harness.analysis.intervals import Estimate
+from harness.analysis.comparison import Comparison, JudgedCell
 from harness.render.text import estimate_text, figure, markdown_table, markdown_text
 
 _MARKS = {"pass": "", "fail": " WORSE", "undecided": " ?"}
-_HOW_MEASURED = {
-    True: "Where base and head were interleaved, time is judged in pairs, and its default threshold is 5%.",
-    False: "Where base and head were measured apart, drift counts as change, so time's default threshold is 25%.",
-}
 _UNITS = {"time": " s", "memory": " MB"}
+_INTERLEAVED_NOTE = (
+    "Where base and head were interleaved, time is judged in pairs, "
+    "and its default threshold is 5%."
+)
+_APART_NOTE = (
+    "Where base and head were measured apart, drift counts as change, "
+    "so time's default threshold is 25%."
+)
 
 
 def comparison_markdown(comparison: Comparison) -> str:
+    """Return the verdict in a sentence, a table with a row for each cell, and notes."""
     headings = ["task", "backend", "mode", *(measure.name for measure in MEASURES), "verdict"]
-    judged = [cell for cell in comparison.cells if cell.checks]
-    limits = dict.fromkeys(
-        f"{own.measure.name} {own.threshold * 100:.3g}%" for cell in judged for own in cell.checks
-    )
-    notes = [
-        *(_HOW_MEASURED[kind] for kind in dict.fromkeys(cell.interleaved for cell in judged)),
-        *[f"Thresholds: {', '.join(limits)}. Intervals are at {(1 - comparison.alpha) * 100:.4g}%."]
-        * bool(judged),
-        *(
-            f"{cell.title}, {cell.backend}: {text.rstrip('.')}."
-            for cell in comparison.cells
-            if (text := cell.problem or cell.remark)
-        ),
-    ]
     table = markdown_table(headings, [_row(cell) for cell in comparison.cells])
-    return "\n\n".join(
-        [_headline(comparison), table, "\n".join(f"- {markdown_text(note)}" for note in notes)]
-    )
+    notes = "\n".join(f"- {markdown_text(note)}" for note in _notes(comparison))
+    return "\n\n".join([_headline(comparison), table, notes])
 
 
 def _headline(comparison: Comparison) -> str:
+    cells = comparison.cells
     if comparison.verdict == "pass":
-        unjudged = sum(not cell.checks for cell in comparison.cells)
-        return (
-            "**Pass.** The head is no worse than the base."
-            + f" {unjudged} cell(s) were not judged." * (unjudged > 0)
-        )
+        headline = "**Pass.** The head is no worse than the base."
+        unjudged = sum(not cell.checks for cell in cells)
+        if unjudged:
+            headline += f" {unjudged} cell(s) were not judged."
+        return headline
     if comparison.verdict == "fail":
-        count = sum(cell.verdict == "fail" for cell in comparison.cells)
-        return f"**Fail.** The head is worse, or has no result, in {count} of {len(comparison.cells)} cell(s)."
-    if not any(cell.checks for cell in comparison.cells):
+        failed = sum(cell.verdict == "fail" for cell in cells)
+        return (
+            f"**Fail.** The head is worse, or has no result, in {failed} of {len(cells)} cell(s)."
+        )
+    if not any(cell.checks for cell in cells):
         return "**Undecided.** No cell has a timing in both base and head."
-    needed = (
-        f"About {comparison.repeats_needed}"
-        if comparison.repeats_needed
-        else f"Over {MAX_REPEATS:,}"
+    repeats = comparison.repeats_needed
+    needed = f"About {repeats}" if repeats else f"Over {MAX_REPEATS:,}"
+    return (
+        "**Undecided.** There is too little evidence. "
+        f"{needed} repeats of each side would settle it."
     )
-    return f"**Undecided.** There is too little evidence. {needed} repeats of each side would settle it."
 
 
-def _row(cell: Judged) -> list[str]:
-    texts = {check.measure.name: _change(check) for check in cell.checks}
-    verdict = cell.verdict if cell.checks or cell.problem else "not judged"
-    return [
-        cell.title,
-        cell.backend,
-        cell.mode,
-        *(texts.get(measure.name, "") for measure in MEASURES),
-        verdict,
-    ]
+def _notes(comparison: Comparison) -> list[str]:
+    checked = [cell for cell in comparison.cells if cell.checks]
+    how_measured = [_INTERLEAVED_NOTE if cell.interleaved else _APART_NOTE for cell in checked]
+    notes = list(dict.fromkeys(how_measured))
+    if checked:
+        checks = [check for cell in checked for check in cell.checks]
+        thresholds = [f"{check.measure.name} {check.threshold * 100:.3g}%" for check in checks]
+        listed = ", ".join(dict.fromkeys(thresholds))
+        confidence = (1 - comparison.alpha) * 100
+        notes.append(f"Thresholds: {listed}. Intervals are at {confidence:.4g}%.")
+    for cell in comparison.cells:
+        reason = cell.problem or cell.remark
+        if reason:
+            notes.append(f"{cell.title}, {cell.backend}: {reason.rstrip('.')}.")
+    return notes
+
+
+def _row(cell: JudgedCell) -> list[str]:
+    change_of = {check.measure.name: _change(check) for check in cell.checks}
+    changes = [change_of.get(measure.name, "") for measure in MEASURES]
+    verdict = cell.verdict if cell.is_judged else "not judged"
+    return [cell.title, cell.backend, cell.mode, *changes, verdict]
 
 
 def _change(check: Check) -> str:
-    harm = check.harm
     if check.measure.is_cost:
-        change = estimate_text(harm, lambda share: f"{share:+.1%}" if share < 100 else "far more")
-    else:
-        change = estimate_text(
-            Estimate(-harm.value, -harm.high, -harm.low)
-            if harm.is_bounded
-            else Estimate(-harm.value),
-            "{:+z.3f}".format,
-        )
-    values = f"{figure(check.base)} → {figure(check.head)}{_UNITS.get(check.measure.name, '')}"
-    return f"{values}, {change}{_MARKS[check.verdict]}"
+        change = estimate_text(check.harm, _percentage)
+    else:  # a score's harm is its fall
+        change = estimate_text(check.harm.negated(), "{:+z.3f}".format)
+    unit = _UNITS.get(check.measure.name, "")
+    return f"{figure(check.base)} → {figure(check.head)}{unit}, {change}{_MARKS[check.verdict]}"
+
+
+def _percentage(share: float) -> str:
+    return f"{share:+.1%}" if share < 100 else "far more"

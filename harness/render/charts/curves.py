@@ -10,46 +10,51 @@ from harness.render.charts.parts import Chart, Style, row_of
 from harness.render.drawing import Spec, number
 
 SCORES = {
-    f"{part}_{score}": f"{part} {title}"
-    for score, title in {"loss": "loss", "accuracy": "accuracy", "r2": "R²"}.items()
-    for part in ("train", "test")
+    "train_loss": "train loss",
+    "test_loss": "test loss",
+    "train_accuracy": "train accuracy",
+    "test_accuracy": "test accuracy",
+    "train_r2": "train R²",
+    "test_r2": "test R²",
 }
-CLOCKS = (
-    number("epoch", "epochs", zero=False),
-    number("seconds", "training seconds", type="log", nice=False),
-)
+EPOCHS_AXIS = number("epoch", "epochs", zero=False)
+SECONDS_AXIS = number("seconds", "training seconds", type="log", nice=False)
 
 
 def curve_charts(ranking: Ranking, style: Style) -> list[Chart]:
-    rows = [row for side in ranking.ranked for row in _curve(side, style.curve_points)]
-    scores = [
-        number(key, title, zero=False) for key, title in SCORES.items() if rows and key in rows[0]
-    ]
+    """Return a chart for each of the two x axes, with a panel for each score."""
+    rows = [row for runs in ranking.ranked for row in _curve(runs, style.curve_points)]
+    if not rows:
+        return []
+    y_axes = [number(key, title, zero=False) for key, title in SCORES.items() if key in rows[0]]
+    if not y_axes:
+        return []
     charts = []
-    for clock in CLOCKS if scores else ():
-        panels = [style.lines(ranking.ranked, clock, score) for score in scores]
-        caption = f"Learning curves against {clock['title']}: the median of the runs."
-        caption += " Equal trainings lie on one line." * (clock["field"] == "epoch")
+    for x_axis in (EPOCHS_AXIS, SECONDS_AXIS):
+        panels = [style.lines(ranking.ranked, x_axis, y_axis) for y_axis in y_axes]
+        caption = f"Learning curves against {x_axis['title']}: the median of the runs."
+        if x_axis is EPOCHS_AXIS:
+            caption += " Equal trainings lie on one line."
         charts.append(Chart(caption, {"data": {"values": rows}, "columns": 2, "concat": panels}))
     return charts
 
 
-def _curve(side: RunGroup, points: int) -> Iterator[Spec]:
-    epochs = min(min(len(record.history), len(record.epoch_seconds)) for record in side.finished)
-    clocks = [list(itertools.accumulate(record.epoch_seconds)) for record in side.finished]
-    chosen = {
-        round((epochs - 1) * (point / (points - 1)) ** 2) for point in range(points)
-    }  # dense where curves bend
-    for index in sorted(chosen) if epochs else ():
-        rows = [record.history[index] for record in side.finished]
-        scores = {
-            key: statistics.median(row[key] for row in rows)
-            for key in SCORES
-            if all(key in row for row in rows)
-        }
-        yield row_of(
-            side,
-            epoch=index + 1,
-            seconds=statistics.median(clock[index] for clock in clocks),
-            **scores,
-        )
+def _curve(runs: RunGroup, points: int) -> Iterator[Spec]:
+    epochs = min(min(len(record.history), len(record.epoch_seconds)) for record in runs.finished)
+    clocks = [list(itertools.accumulate(record.epoch_seconds)) for record in runs.finished]
+    for index in _sampled_epochs(epochs, points):
+        rows = [record.history[index] for record in runs.finished]
+        scores = {}
+        for key in SCORES:
+            if all(key in row for row in rows):
+                scores[key] = statistics.median(row[key] for row in rows)
+        seconds = statistics.median(clock[index] for clock in clocks)
+        yield row_of(runs, epoch=index + 1, seconds=seconds, **scores)
+
+
+def _sampled_epochs(epochs: int, points: int) -> list[int]:
+    """At most `points` indexes, closest together in the early epochs, where curves bend most."""
+    if not epochs:
+        return []
+    shares = [(point / (points - 1)) ** 2 for point in range(points)]
+    return sorted({round((epochs - 1) * share) for share in shares})

@@ -8,9 +8,11 @@ from harness.render.charts.parts import Chart, Style
 from harness.render.drawing import Spec, number
 
 
-def prediction_charts(side: RunGroup, style: Style) -> Iterator[Chart]:
-    record, colour = side.finished[0], style.colours[side.name]
-    whose = f"on the test rows: {side.name}, {side.mode}, seed {record.seed}."
+def prediction_charts(runs: RunGroup, style: Style) -> Iterator[Chart]:
+    """Yield the chart of the group's first run, if its record kept any answers."""
+    record = runs.finished[0]
+    colour = style.colours[runs.name]
+    whose = f"on the test rows: {runs.name}, {runs.mode}, seed {record.seed}."
     if record.confusion:
         yield Chart(f"Confusion matrix {whose}", _confusion(record, colour))
     if record.predictions:
@@ -18,12 +20,11 @@ def prediction_charts(side: RunGroup, style: Style) -> Iterator[Chart]:
 
 
 def _confusion(record: Record, colour: str) -> Spec:
-    cells = [
-        {"actual": actual, "predicted": predicted, "rows": count}
-        for actual, counts in zip(record.classes, record.confusion, strict=False)
-        for predicted, count in zip(record.classes, counts, strict=False)
-        if count
-    ]
+    cells = []
+    for actual, counts in zip(record.classes, record.confusion, strict=False):
+        for predicted, count in zip(record.classes, counts, strict=False):
+            if count:
+                cells.append({"actual": actual, "predicted": predicted, "rows": count})
     classes = {"scale": {"domain": record.classes}}
     axes = {
         "x": {"field": "predicted", "axis": {"labelAngle": -40}, **classes},
@@ -41,15 +42,16 @@ def _scatter(record: Record, colour: str) -> Spec:
     points = [
         {"actual": actual, "predicted": predicted} for actual, predicted in record.predictions
     ]
-    layers = [
-        {
-            "mark": {"type": mark, "color": shade},
-            "encoding": {"y": number(field, "predicted", zero=False)},
-        }
-        for mark, shade, field in (("circle", colour, "predicted"), ("line", "grey", "actual"))
-    ]
+    dots = {
+        "mark": {"type": "circle", "color": colour},
+        "encoding": {"y": number("predicted", "predicted", zero=False)},
+    }
+    perfect_line = {
+        "mark": {"type": "line", "color": "grey"},
+        "encoding": {"y": number("actual", "predicted", zero=False)},
+    }
     return {
         "data": {"values": points},
         "encoding": {"x": number("actual", "actual", zero=False)},
-        "layer": layers,
+        "layer": [dots, perfect_line],
     }

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from harness.analysis.rankings import Ranking, group
+from harness.analysis.run_groups import RunGroup
 from harness.render.charts.parts import Chart, Style, row_of
-from harness.render.drawing import number
+from harness.render.drawing import Spec, number
 
 PARTS = ["start-up", "compilation", "steps"]
 SHADES = {
@@ -18,76 +19,68 @@ SHADES = {
 
 
 def time_chart(ranking: Ranking, style: Style) -> Chart:
-    """Start-up lies left of zero, so that each bar ends at its training time."""
-    bars, intervals = [], []
-    for side in ranking.sides:
-        if side not in ranking.ranked or not side.time:
+    """Return a bar for each ranked group, with its interval where it has one.
+
+    Start-up lies left of zero, so that each bar ends at its training time.
+    """
+    bars = []
+    intervals = []
+    for runs in ranking.groups:
+        if runs not in ranking.ranked or not runs.time:
             continue
-        label, total = {"side": f"{side.label}, {side.mode}"}, side.time.value
-        edges = [
-            -(side.median("startup_seconds") or 0),
-            0,
-            min(total, side.median("compile_seconds") or 0),
-            total,
-        ]
-        for part, (start, end) in zip(PARTS, itertools.pairwise(edges), strict=True):
-            bars.append({**label, "part": part, **row_of(side, start=start, end=end)})
-        if side.time.is_bounded:
-            intervals.append({**label, **row_of(side, start=side.time.low, end=side.time.high)})
-    place = {
+        label = {"side": f"{runs.label}, {runs.mode}"}
+        for part, (start, end) in zip(PARTS, _spans(runs, runs.time.value), strict=True):
+            bars.append({**label, "part": part, **row_of(runs, start=start, end=end)})
+        if runs.time.is_bounded:
+            intervals.append({**label, **row_of(runs, start=runs.time.low, end=runs.time.high)})
+
+    position = {
         "y": {"field": "side", "title": None, "sort": None},
         "x": number("start", "seconds"),
         "x2": {"field": "end"},
     }
     colour = style.colour(ranking.ranked) | {"legend": None}
-    layers = [
-        {
-            "data": {"values": bars},
-            "mark": "bar",
-            "encoding": {**place, "color": colour, "opacity": SHADES},
-        }
-    ]
+    bar_encoding = {**position, "color": colour, "opacity": SHADES}
+    layers = [{"data": {"values": bars}, "mark": "bar", "encoding": bar_encoding}]
+    subject = "Training time"
     if intervals:
-        layers.append(
-            {
-                "data": {"values": intervals},
-                "mark": {"type": "rule", "strokeWidth": 2},
-                "encoding": place,
-            }
-        )
-    caption = (
-        f"Training time{', with its 95% interval' * bool(intervals)}. Start-up is left of zero."
-    )
-    return Chart(caption, {"layer": layers, "height": {"step": 24}})
+        rule = {"type": "rule", "strokeWidth": 2}
+        layers.append({"data": {"values": intervals}, "mark": rule, "encoding": position})
+        subject += ", with its 95% interval"
+    return Chart(f"{subject}. Start-up is left of zero.", {"layer": layers, "height": {"step": 24}})
 
 
 def sweep_charts(rankings: Sequence[Ranking], style: Style) -> Iterator[Chart]:
-    """One for each key that varies, such as a --set key, the threads, or the folder."""
+    """Yield a chart for each key that varies, such as a --set key, the threads, or the folder."""
     ranked = [ranking for ranking in rankings if ranking.ranked]
     for key in dict.fromkeys(key for ranking in ranked for key in ranking.variant):
-        for title, line in group(ranked, partial(_title_without, key)).items():
-            if line[1:]:
-                yield Chart(
-                    f"{title}: {'the trend' if key == 'folder' else f'training time by {key}'}.",
-                    _sweep(line, key, style),
-                )
+        subject = "the trend" if key == "folder" else f"training time by {key}"
+        for title, sweep in group(ranked, partial(_title_without, key)).items():
+            if len(sweep) > 1:
+                yield Chart(f"{title}: {subject}.", _sweep(sweep, key, style))
 
 
-def _sweep(line: list[Ranking], key: str, style: Style) -> dict[str, object]:
-    sides = {side: str(ranking.variant.get(key)) for ranking in line for side in ranking.ranked}
-    rows = [
-        {"at": at, **row_of(side, seconds=side.time.value)}
-        for side, at in sides.items()
-        if side.time
-    ]
+def _spans(runs: RunGroup, total_seconds: float) -> Iterator[tuple[float, float]]:
+    """Where each of PARTS starts and ends."""
+    startup = runs.median("startup_seconds") or 0
+    compilation = min(total_seconds, runs.median("compile_seconds") or 0)
+    return itertools.pairwise([-startup, 0, compilation, total_seconds])
+
+
+def _sweep(sweep: list[Ranking], key: str, style: Style) -> Spec:
+    groups = []
+    rows = []
+    for ranking in sweep:
+        value = str(ranking.variant.get(key))
+        for runs in ranking.ranked:
+            assert runs.time is not None
+            groups.append(runs)
+            rows.append({"at": value, **row_of(runs, seconds=runs.time.value)})
     x = {"field": "at", "title": key, "sort": None, "axis": {"labelAngle": 0}}
-    lines = style.lines(
-        list(sides), x, number("seconds", "training seconds", type="log"), points=True
-    )
-    return {"data": {"values": rows}, **lines}
+    y = number("seconds", "training seconds", type="log")
+    return {"data": {"values": rows}, **style.lines(groups, x, y, points=True)}
 
 
 def _title_without(key: str, ranking: Ranking) -> str:
-    return ranking.name + "".join(
-        f", {name}={value}" for name, value in ranking.variant.items() if name != key
-    )
+    others = [f"{name}={value}" for name, value in ranking.variant.items() if name != key]
+    return ", ".join([ranking.name, *others])
