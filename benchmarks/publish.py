@@ -10,12 +10,14 @@ COLUMNS = "compile,memory"
 
 
 def main() -> None:
+    """Draw the charts afresh, and write the page: the preface, and then the report."""
     shutil.rmtree(RESULTS / "charts", ignore_errors=True)
     page = RESULTS / "README.md"
     report = harness.report(
         RESULTS / "records", columns=COLUMNS, charts=RESULTS / "charts", out=page
     )
-    page.write_text(f"{(RESULTS / 'preface.md').read_text('utf-8')}\n{report}\n", "utf-8")
+    preface = (RESULTS / "preface.md").read_text("utf-8")
+    page.write_text(f"{preface}\n{report}\n", "utf-8")
 
 
 if __name__ == "__main__":

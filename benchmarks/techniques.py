@@ -1,4 +1,7 @@
-"""What each tuned technique gains: the steady step without it, over the step with it. Run it on a quiet machine."""
+"""What each tuned technique gains: the steady step without it, over the step with it.
+
+Run it on a quiet machine.
+"""
 
 import shutil
 import statistics
@@ -19,6 +22,7 @@ CHANNELS_FIRST = {
     "torch.channels_last": "torch.contiguous_format",
     "x.permute(0, 3, 1, 2)": "x.permute(0, 3, 1, 2).clone(memory_format=torch.contiguous_format)",
 }
+# For each backend and task, the edits that turn each technique off.
 WITHOUT: dict[tuple[str, str], dict[str, Edits]] = {
     ("keras", "churn"): {"compiled-epoch": NO_XLA},
     ("keras", "fashion_mnist"): {"folded-pooling": NO_XLA},
@@ -42,6 +46,7 @@ WITHOUT: dict[tuple[str, str], dict[str, Edits]] = {
 
 
 def edited_copy(backend: str, edits: Edits, folder: Path) -> Path:
+    """Copy a built-in backend to `folder`, and replace pieces of its code."""
     shutil.copytree(folders.BACKENDS / backend, folder)
     for old, new in edits.items():
         files = [file for file in folder.glob("*.py") if old in file.read_text("utf-8")]
@@ -53,20 +58,22 @@ def edited_copy(backend: str, edits: Edits, folder: Path) -> Path:
 
 
 def main(repeats: int) -> None:
+    """Time each backend beside copies of it that each lack one technique."""
     for (backend, task), techniques in WITHOUT.items():
         with tempfile.TemporaryDirectory() as scratch:
             copies = [
                 edited_copy(backend, edits, Path(scratch, name))
                 for name, edits in techniques.items()
             ]
-            budget = {
-                "quick": True,
-                "epochs": 10 if task == "churn" else 2,
-                "repeats": repeats,
-                "verify": False,
-            }
             results = harness.matrix(
-                task, [backend, *copies], tune_for="step", out=Path(scratch, "out"), **budget
+                task,
+                [backend, *copies],
+                quick=True,
+                epochs=10 if task == "churn" else 2,
+                repeats=repeats,
+                verify=False,
+                tune_for="step",
+                out=Path(scratch, "out"),
             )
         steps = results.to_frame().pivot(index="seed", columns="backend", values="step_us")
         for name in techniques:
@@ -78,4 +85,4 @@ def main(repeats: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 3)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 3)

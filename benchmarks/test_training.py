@@ -1,4 +1,7 @@
-"""Every built-in task on every backend, on a small budget. It checks what was learnt, and never a time."""
+"""Every built-in task on every backend, on a small budget.
+
+It checks what was learnt, and never a time.
+"""
 
 import json
 import os
@@ -17,7 +20,8 @@ EPOCHS = 2
 @pytest.mark.parametrize("task", built_in_tasks())
 def test_training(benchmark_training, task, backend):
     record = benchmark_training(task, backend, quick=True, epochs=EPOCHS, repeats=REPEATS)[0]
-    # The stored values are seed 0's. Correct runs drift apart, and the more so the deeper the model.
+    # The stored values are seed 0's. Correct runs drift apart, and the deeper the model, the
+    # further.
     expected = EXPECTED[task]
     assert record.test_loss == pytest.approx(expected["test_loss"], rel=expected["drift"])
     for key in expected.keys() & {"test_accuracy", "test_r2"}:

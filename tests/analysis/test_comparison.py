@@ -9,9 +9,9 @@ from tests.making import command, record, rows_of, store
 
 
 def runs(backend="a", seconds=1.0, run_id="base", repeats=10, spread=0.03, **changes):
-    jitter = np.exp(
-        np.random.RandomState(list(f"{backend}{run_id}".encode())).normal(0, spread, repeats)
-    )
+    """Repeats whose times vary a little, in a way that is fixed for each backend and run."""
+    random = np.random.RandomState(list(f"{backend}{run_id}".encode()))
+    jitter = np.exp(random.normal(0, spread, repeats))
     return Results(
         record(backend, seconds * factor, repeat, run_id=run_id, **changes)
         for repeat, factor in enumerate(jitter)
@@ -25,11 +25,11 @@ def runs(backend="a", seconds=1.0, run_id="base", repeats=10, spread=0.03, **cha
 def test_the_exit_code_gives_the_verdict(changes, code):
     done = command("compare", store("base", runs()), store("head", runs(run_id="head", **changes)))
     assert done.returncode == code
-    assert (
-        "threads was 2 and is 1" in done.stderr
-        if code == 2
-        else "25%" in done.stdout and len(rows_of(done.stdout)) == 1
-    )
+    if code == 2:
+        assert "threads was 2 and is 1" in done.stderr
+    else:
+        assert "25%" in done.stdout
+        assert len(rows_of(done.stdout)) == 1
 
 
 @pytest.mark.parametrize(
@@ -52,10 +52,8 @@ def test_each_measure_is_judged_and_a_lost_cell_never_passes(changes, verdict):
 
 
 def test_one_failed_or_damaged_repeat_fails_the_head():
-    assert (
-        harness.compare(runs(), Results([*runs(run_id="head"), record(status="failed")])).verdict
-        == "fail"
-    )
+    with_failure = Results([*runs(run_id="head"), record(status="failed")])
+    assert harness.compare(runs(), with_failure).verdict == "fail"
     (store("head", runs(run_id="head")) / "3.json").write_text("{")
     assert harness.compare(runs(), "head").verdict == "fail"
 
@@ -89,26 +87,25 @@ def test_interleaved_backends_are_held_to_five_percent():
 
 def test_too_little_evidence_names_the_repeats_that_would_do():
     def comparison(repeats):
-        heads = [record("b", 1.1 ** (-1) ** repeat, repeat) for repeat in range(repeats)]
-        return harness.compare(
-            Results([*(record("a", 1, repeat) for repeat in range(repeats)), *heads]),
-            base="a",
-            head="b",
-        )
+        bases = [record("a", 1, repeat) for repeat in range(repeats)]
+        heads = [record("b", 1 / 1.1 if repeat % 2 else 1.1, repeat) for repeat in range(repeats)]
+        return harness.compare(Results(bases + heads), base="a", head="b")
 
     assert comparison(4).verdict == "undecided"
-    assert 4 < comparison(4).repeats_needed <= 10 and comparison(10).verdict == "pass"
+    assert 4 < comparison(4).repeats_needed <= 10
+    assert comparison(10).verdict == "pass"
 
 
 def test_more_cells_widen_each_interval():
-    def upper(tasks):
-        sides = [
-            Results(own for task in range(tasks) for own in runs(run_id=side, task=str(task)))
-            for side in "bh"
-        ]
-        return harness.compare(*sides).cells[0].checks[0].harm.high
+    def upper_bound(tasks):
+        base = Results()
+        head = Results()
+        for task in range(tasks):
+            base += runs(run_id="b", task=str(task))
+            head += runs(run_id="h", task=str(task))
+        return harness.compare(base, head).cells[0].checks[0].harm.high
 
-    assert upper(10) > upper(1)
+    assert upper_bound(10) > upper_bound(1)
 
 
 def test_one_seed_that_collapses_is_not_trimmed_away():
@@ -119,14 +116,10 @@ def test_one_seed_that_collapses_is_not_trimmed_away():
 
 
 def test_a_given_accuracy_threshold_holds_below_one_test_row():
-    sides = runs(test_rows=20), runs(run_id="head", test_rows=20, test_accuracy=0.87)
-    assert (
-        harness.compare(*sides).verdict,
-        harness.compare(*sides, accuracy_threshold=0.01).verdict,
-    ) == (
-        "pass",
-        "fail",
-    )
+    base = runs(test_rows=20)
+    head = runs(run_id="head", test_rows=20, test_accuracy=0.87)
+    assert harness.compare(base, head).verdict == "pass"
+    assert harness.compare(base, head, accuracy_threshold=0.01).verdict == "fail"
 
 
 def test_a_backend_is_never_compared_with_itself_by_two_paths():
@@ -134,14 +127,13 @@ def test_a_backend_is_never_compared_with_itself_by_two_paths():
         harness.compare(runs(), base="old/a", head="new/a")
 
 
-def test_cells_of_another_sitting_count_as_measured_apart():
+def test_cells_of_a_resumed_attempt_count_as_measured_apart():
     both = Results([*runs("a"), *runs("b", 1.1, sitting="later")])
     assert not harness.compare(both, base="a", head="b").cells[0].interleaved
 
 
 def test_unlike_work_is_refused_in_a_sweep_whose_first_value_failed():
     base = Results([record(status="failed", settings={"n": 1}), *runs(settings={"n": 2})])
+    head = Results([*runs(settings={"n": 1}, threads=1), *runs(settings={"n": 2}, threads=1)])
     with pytest.raises(harness.InputError, match="threads was 2"):
-        harness.compare(
-            base, Results(own for n in (1, 2) for own in runs(settings={"n": n}, threads=1))
-        )
+        harness.compare(base, head)

@@ -11,9 +11,10 @@ LOWEST = 0.95 - 2.5 * (0.95 * 0.05 / TRIALS) ** 0.5  # 95%, less the simulation'
 
 def noise(random, shape):
     """A factor of which most are near 1, and a few far above."""
-    return np.exp(random.normal(0, 0.03, shape)) * (
-        1 + random.exponential(0.05, shape) + 0.5 * (random.random(shape) < 0.05)
-    )
+    jitter = np.exp(random.normal(0, 0.03, shape))
+    delay = random.exponential(0.05, shape)
+    stall = np.where(random.random(shape) < 0.05, 0.5, 0)
+    return jitter * (1 + delay + stall)
 
 
 def coverage(estimates, truth):
@@ -31,25 +32,22 @@ def test_a_medians_interval_covers_it(repeats):
 def test_a_paired_ratios_interval_covers_it_through_drift(repeats):
     random = np.random.RandomState(repeats)
     drift = np.exp(random.normal(0, 0.1, (TRIALS, repeats)).cumsum(1))
-    base, head = (ratio * drift * noise(random, drift.shape) for ratio in (1, 1.3))
+    base = drift * noise(random, drift.shape)
+    head = 1.3 * drift * noise(random, drift.shape)
     estimates = [intervals.paired(row).interval() for row in np.log(head / base).tolist()]
     assert LOWEST <= coverage(estimates, np.log(1.3)) < 0.99
 
 
 @pytest.mark.parametrize("repeats", [3, 10])
 def test_an_unpaired_ratios_interval_covers_it(repeats):
-    base, head = np.log(noise(np.random.RandomState(repeats), (2, TRIALS, repeats))).tolist()
-    assert (
-        coverage(
-            [intervals.unpaired(*sides).interval() for sides in zip(base, head, strict=True)], 0
-        )
-        >= LOWEST
-    )
+    random = np.random.RandomState(repeats)
+    trials = np.log(noise(random, (2, TRIALS, repeats))).swapaxes(0, 1).tolist()
+    estimates = [intervals.unpaired(base, head).interval() for base, head in trials]
+    assert coverage(estimates, 0) >= LOWEST
 
 
 def test_the_intervals_are_the_textbooks():
     assert intervals.median(range(1, 11)) == intervals.Estimate(5.5, 2, 9)
-    assert intervals.paired([1, 2, 3]).interval().high == pytest.approx(
-        2 + 4.303 / 3**0.5, abs=1e-3
-    )
+    students_bound = 2 + 4.303 / 3**0.5
+    assert intervals.paired([1, 2, 3]).interval().high == pytest.approx(students_bound, abs=1e-3)
     assert not intervals.median([1.0]).is_bounded

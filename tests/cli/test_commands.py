@@ -14,20 +14,13 @@ from tests.making import EXAMPLE, ROOT, command, rows_of, small_task
 def test_run_prints_a_row_for_each_epoch_and_then_the_table():
     done = command("run", "--task", "iris", "--backend", "chainer", "--plot", "curves.png")
     heading, *epochs = done.stdout.split("\n\n")[0].splitlines()
-    assert done.returncode == 0 and len(epochs) == 50
-    assert heading.split()[:5] == [
-        "epoch",
-        "train_loss",
-        "train_accuracy",
-        "test_loss",
-        "test_accuracy",
-    ]
+    assert done.returncode == 0
+    assert len(epochs) == 50
+    metrics = ["train_loss", "train_accuracy", "test_loss", "test_accuracy"]
+    assert heading.split()[:5] == ["epoch", *metrics]
     (row,) = rows_of(done.stdout)
-    assert (row["backend"], row["mode"], row["verified"]) == (
-        "chainer 7.8.1",
-        "tuned",
-        "yes",
-    ) and float(row["accuracy"]) > 0.9
+    assert (row["backend"], row["mode"], row["verified"]) == ("chainer 7.8.1", "tuned", "yes")
+    assert float(row["accuracy"]) > 0.9
     assert rows_of(next(Path("results/runs").glob("*/table.md")).read_text()) == [row]
     assert Path("curves.png").read_bytes().startswith(b"\x89PNG")
 
@@ -43,16 +36,16 @@ def test_run_prints_a_row_for_each_epoch_and_then_the_table():
 )
 def test_bad_input_exits_2_with_one_line(arguments, message):
     done = command(*arguments.split())
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (
-        2,
-        "",
-        1,
-    ) and message in done.stderr
+    assert done.returncode == 2
+    assert done.stdout == ""
+    assert done.stderr.count("\n") == 1
+    assert message in done.stderr
 
 
 def test_help_imports_nothing_heavy():
     imports = command("--help", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "typer" in imports and not re.search("numpy|pandas|pydantic", imports)
+    assert "typer" in imports
+    assert not re.search("numpy|pandas|pydantic", imports)
 
 
 def test_list_gives_each_state():
@@ -74,9 +67,8 @@ def test_the_guide_to_ones_own_data_runs_as_written():
 
 
 def test_the_fixture_reports_training_time_to_pytest_benchmark(monkeypatch):
-    monkeypatch.delenv(
-        "PYTEST_XDIST_WORKER", raising=False
-    )  # under which it would switch itself off
+    # pytest-benchmark switches itself off under xdist.
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
     Path("test_mine.py").write_text(
         "def test_mine(benchmark_training):\n"
         f"    benchmark_training({str(small_task())!r}, {str(EXAMPLE)!r}, repeats=2, out='out')"
@@ -85,9 +77,8 @@ def test_the_fixture_reports_training_time_to_pytest_benchmark(monkeypatch):
         [sys.executable, "-m", "pytest", "-q", "--benchmark-json", "times.json"], check=True
     )
     rounds = json.loads(Path("times.json").read_text())["benchmarks"][0]["stats"]["data"]
-    assert sorted(rounds) == pytest.approx(
-        sorted(json.loads(file.read_text())["train_seconds"] for file in Path("out").glob("*.json"))
-    )
+    records = [json.loads(file.read_text()) for file in Path("out").glob("*.json")]
+    assert sorted(rounds) == pytest.approx(sorted(record["train_seconds"] for record in records))
 
 
 def test_the_wheel_runs_beside_a_users_own_tasks_and_backends():
@@ -97,29 +88,13 @@ def test_the_wheel_runs_beside_a_users_own_tasks_and_backends():
         check=True,
     )
     with zipfile.ZipFile(next(Path().glob("*.whl"))) as wheel:
-        assert {name.split("/")[0] for name in wheel.namelist() if "dist-info" not in name} == {
-            "harness"
-        }
+        top_folders = {name.split("/")[0] for name in wheel.namelist() if "dist-info" not in name}
+        assert top_folders == {"harness"}
         wheel.extractall("site")
     for name in ("tasks.py", "backends.py"):
         Path(name).write_text("raise SystemExit('imported a module of the user')")
     environment = {**os.environ, "PYTHONPATH": str(Path("site").absolute())}
-    assert (
-        command(
-            "run",
-            "--task",
-            "iris",
-            "--backend",
-            "chainer",
-            "--epochs",
-            1,
-            "--out",
-            "out",
-            env=environment,
-        ).returncode
-        == 0
-    )
-    assert (
-        "Only chainer (tuned) has a time"
-        in command("report", "out", "--format", "html", env=environment).stdout
-    )
+    arguments = ["--task", "iris", "--backend", "chainer", "--epochs", 1, "--out", "out"]
+    assert command("run", *arguments, env=environment).returncode == 0
+    page = command("report", "out", "--format", "html", env=environment).stdout
+    assert "Only chainer (tuned) has a time" in page

@@ -1,4 +1,7 @@
-"""tests/samples holds one file of each released format. They are never rewritten: every release must open them."""
+"""tests/samples holds one file of each released format.
+
+They are never rewritten: every release must open them.
+"""
 
 import contextlib
 import json
@@ -24,15 +27,11 @@ def test_a_stored_record_opens_whole():
 
 
 def test_a_stored_task_opens_and_trains_as_its_record_says():
-    (stored,), (found,) = (
-        harness.load(SAMPLES / "record-1.json"),
-        harness.run(SAMPLES / "task-1.toml", EXAMPLE),
-    )
+    (stored,) = harness.load(SAMPLES / "record-1.json")
+    (found,) = harness.run(SAMPLES / "task-1.toml", EXAMPLE)
     assert load_task(SAMPLES / "task-1.toml").task.name == "sample"
-    assert (found.data_fingerprint, found.test_loss) == (
-        stored.data_fingerprint,
-        pytest.approx(stored.test_loss, rel=1e-4),
-    )
+    assert found.data_fingerprint == stored.data_fingerprint
+    assert found.test_loss == pytest.approx(stored.test_loss, rel=1e-4)
 
 
 def test_a_stored_model_opens():
@@ -52,9 +51,8 @@ def test_newer_formats_are_refused_by_name():
 def test_a_damaged_record_is_named_and_the_others_render():
     (store("out", [record("a"), record("b")]) / "1.json").write_text('{"schema": 1, "ta')
     done = command("report", "out")
-    assert "1.json is damaged" in done.stderr and [
-        row["backend"] for row in rows_of(done.stdout)
-    ] == ["a"]
+    assert "1.json is damaged" in done.stderr
+    assert [row["backend"] for row in rows_of(done.stdout)] == ["a"]
 
 
 def test_a_copy_of_a_record_counts_once():
