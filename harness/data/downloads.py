@@ -17,48 +17,65 @@ TIMEOUT_SECONDS = 4
 
 @dataclass(frozen=True)
 class Source:
-    name: str  # its place under HARNESS_DATA, HARNESS_MIRROR and the cache
-    sha256: str  # of the content, unpacked and with LF line ends: equal copies differ in both
+    """One file of a built-in data set, and the places where it can be found."""
+
+    name: str  # its path under HARNESS_DATA, HARNESS_MIRROR and the cache
+    # The hash is of the content after unpacking and with LF line ends, because copies of the
+    # same data differ in their compression and their line ends.
+    sha256: str
     urls: tuple[str, ...]
-    system_copy: Path | None = None
+    system_copy: Path | None = None  # where a package of the operating system installs it
 
 
 def local_copy(source: Source) -> Path | None:
-    given = Path(folder, source.name) if (folder := os.environ.get("HARNESS_DATA")) else None
-    copies = (given, folders.cache("data") / source.name, source.system_copy)
-    return next((copy for copy in copies if copy and copy.is_file()), None)
+    """Find the file under HARNESS_DATA, in the cache or in a system package, in that order."""
+    candidates = []
+    data_folder = os.environ.get("HARNESS_DATA")
+    if data_folder:
+        candidates.append(Path(data_folder, source.name))
+    candidates.append(folders.cache("data") / source.name)
+    if source.system_copy:
+        candidates.append(source.system_copy)
+    for candidate in candidates:
+        if candidate.is_file():
+            return candidate
+    return None
 
 
 def fetch(source: Source, *, offline: bool) -> bytes:
-    """The file's content, checked against its hash."""
-    if copy := local_copy(source):
+    """Return the file's content, checked against its hash. Download it if there is no copy here."""
+    copy = local_copy(source)
+    if copy:
         return _checked(source, copy, str(copy), "Replace it with the original, or delete it.")
     if offline:
         raise _unavailable(source, "--offline forbids a download")
 
     mirror = os.environ.get("HARNESS_MIRROR")
+    urls = (f"{mirror.rstrip('/')}/{source.name}",) if mirror else source.urls
+    # If every address fails, a wrong hash is reported in preference to a failed connection.
     problem: Exception | None = None
-    for url in [f"{mirror.rstrip('/')}/{source.name}"] if mirror else source.urls:
+    for url in urls:
         try:
             return _download(source, url, folders.cache("data") / source.name)
         except InputError as error:
             problem = error
         except (OSError, ValueError) as error:
-            problem = problem or _unavailable(source, f"the download failed ({_cause(error)})")
+            if problem is None:
+                problem = _unavailable(source, f"the download failed ({_cause(error)})")
     assert problem is not None
     raise problem
 
 
 def _download(source: Source, url: str, cached: Path) -> bytes:
+    """The file enters the cache only once it is complete and its hash is right."""
     import pooch
 
     print(f"Downloading {source.name}", file=sys.stderr)
     cached.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cached.parent) as folder:
         partial = Path(folder, cached.name)
-        pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=TIMEOUT_SECONDS)(
-            url, str(partial), None
-        )
+        download = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=TIMEOUT_SECONDS)
+        download(url, str(partial), None)
         content = _checked(
             source, partial, f"the download of {source.name}", "Check HARNESS_MIRROR, or try again."
         )
@@ -71,22 +88,25 @@ def _checked(source: Source, file: Path, place: str, remedy: str) -> bytes:
     try:
         content = gzip.decompress(raw) if file.suffix == ".gz" else raw.replace(b"\r\n", b"\n")
     except (OSError, EOFError, zlib.error):
-        content = raw
-    if (found := hashlib.sha256(content).hexdigest()) != source.sha256:
+        content = raw  # a damaged archive is reported below, as a wrong hash
+    sha256 = hashlib.sha256(content).hexdigest()
+    if sha256 != source.sha256:
         raise InputError(
-            f"{place} has the wrong hash: SHA-256 {found[:12]}…, not {source.sha256[:12]}…. {remedy}"
+            f"{place} has the wrong hash: "
+            f"SHA-256 {sha256[:12]}…, not {source.sha256[:12]}…. {remedy}"
         )
     return content
 
 
 def _cause(error: Exception) -> str:
-    """Short, and without the address: a mirror's may hold a password, and the reason goes into the record."""
+    """Say in a few words why a download failed.
+
+    The address is left out: a mirror's may hold a password, and this text goes into the record.
+    """
     response = getattr(error, "response", None)
-    return (
-        f"HTTP {response.status_code}"
-        if response is not None
-        else getattr(error, "strerror", "") or type(error).__name__
-    )
+    if response is not None:
+        return f"HTTP {response.status_code}"
+    return getattr(error, "strerror", "") or type(error).__name__
 
 
 def _unavailable(source: Source, cause: str) -> Unavailable:

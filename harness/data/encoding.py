@@ -1,4 +1,7 @@
-"""From raw rows to scaled float32 features. It is fitted on training rows alone, and is saved with a model."""
+"""Turns raw rows into scaled float32 features.
+
+An encoding is fitted on the training rows alone, and is saved with a model.
+"""
 
 import numpy as np
 import pandas as pd
@@ -8,125 +11,141 @@ from harness.data.examples import FileStyle, Rows
 from harness.task.schema import Data
 from harness.worker import Array
 
-BLOCK_VALUES = 2**20  # scaling works in float64, a block at a time, so that it costs little memory
+# Scaling computes in float64. It takes this many values at a time, so that it needs little memory.
+BLOCK_VALUES = 2**20
 
 
 class Column(BaseModel, frozen=True):
-    """A number is one feature. Two categories are one, 0 or 1. More are one feature each."""
+    """How one column of a table becomes features.
+
+    Numbers are one feature. Two categories are one feature, 0 or 1. More are one-hot encoded.
+    """
 
     name: str
-    fill: float = 0.0  # for a missing number
-    categories: list[str] | None = None
+    fill: float = 0.0  # replaces a missing number
+    categories: list[str] | None = None  # None for a column of numbers
 
     @property
     def width(self) -> int:
-        return 1 if self.categories is None or len(self.categories) == 2 else len(self.categories)
+        """The number of features that the column becomes."""
+        if self.categories is None or len(self.categories) == 2:
+            return 1
+        return len(self.categories)
 
     def encode(self, values: pd.Series) -> Array:
-        """A missing or unknown category favours none of the known ones."""
+        """Return the unscaled features, as rows×width.
+
+        A missing or unknown category is equally far from every known one: it is 0.5 between two
+        categories, and all zeros in a one-hot encoding.
+        """
         if self.categories is None:
             return values.fillna(self.fill).to_numpy()[:, None]
-        codes = values.cat.set_categories(self.categories).cat.codes.to_numpy()[:, None]
-        return (
-            np.where(codes < 0, 0.5, codes)
-            if len(self.categories) == 2
-            else codes == np.arange(self.width)
-        )
+        known = values.cat.set_categories(self.categories)
+        codes = known.cat.codes.to_numpy()[:, None]  # -1 where missing or unknown
+        if len(self.categories) == 2:
+            return np.where(codes < 0, 0.5, codes)
+        return codes == np.arange(self.width)
 
 
 class Scaling(BaseModel, frozen=True):
-    """Along the last axis: by feature, or by channel."""
+    """An offset and a divisor for each feature or channel (the last axis), or one for them all."""
 
     offset: list[float] = [0.0]
     divisor: list[float] = [1.0]
 
     def apply(self, values: Array) -> Array:
+        """Scale the values, and return them as float32."""
         return ((values - np.array(self.offset)) / np.array(self.divisor)).astype(np.float32)
 
     def undo(self, values: Array) -> Array:
+        """Bring scaled values back to their original units."""
         return values * np.array(self.divisor) + np.array(self.offset)
 
 
 class Encoding(BaseModel, frozen=True):
-    columns: list[Column] = []  # none for arrays and images
-    shape: tuple[int, ...]
+    """All that is needed to turn raw rows into a model's input, and its output into answers."""
+
+    columns: list[Column] = []  # empty for arrays and images
+    shape: tuple[int, ...]  # of one encoded row
     scaling: Scaling = Scaling()
     style: FileStyle = FileStyle()
-    targets: list[str] = []
+    targets: list[str] = []  # the names of a table's target columns
     classes: list[str] = []
     target_scaling: Scaling = Scaling()
 
     def features(self, rows: Rows) -> Array:
+        """Encode and scale raw rows, as float32."""
         x = np.empty((len(rows), *self.shape), np.float32)
         if isinstance(rows, np.ndarray):
             for block in _blocks(rows):
                 x[block] = self.scaling.apply(rows[block])
             return x
-        offset, divisor = (
-            np.broadcast_to(part, self.shape)
-            for part in (self.scaling.offset, self.scaling.divisor)
-        )
-        by_feature, start = (
-            np.empty(x.shape[::-1], np.float32),
-            0,
-        )  # filled along its rows, which is far quicker
+
+        offset = np.broadcast_to(self.scaling.offset, self.shape)
+        divisor = np.broadcast_to(self.scaling.divisor, self.shape)
+        # Filling the transpose writes each feature to contiguous memory, which is far quicker.
+        transposed = np.empty(x.shape[::-1], np.float32)
+        start = 0
         for column in self.columns:
-            own = slice(start, start := start + column.width)
-            by_feature[own] = ((column.encode(rows[column.name]) - offset[own]) / divisor[own]).T
-        x[:] = by_feature.T
+            span = slice(start, start + column.width)
+            encoded = column.encode(rows[column.name])
+            transposed[span] = ((encoded - offset[span]) / divisor[span]).T
+            start += column.width
+        x[:] = transposed.T
         return x
 
 
 def fit_encoding(rows: Rows, data: Data) -> Encoding:
+    """Learn the features' categories, fill values and scaling from the training rows."""
     if isinstance(rows, np.ndarray):
         return Encoding(shape=rows.shape[1:], scaling=fit_scaling(rows, data.scale))
     columns = [_fit_column(str(name), values, data.max_categories) for name, values in rows.items()]
-    scaling = (
-        fit_scaling(np.empty(0), data.scale)
-        if data.scale != "standard"
-        else _standardize(columns, rows)
-    )
-    return Encoding(
-        columns=columns, shape=(sum(column.width for column in columns),), scaling=scaling
-    )
+    scaling = _standardize(columns, rows) if data.scale == "standard" else _fixed(data.scale)
+    feature_count = sum(column.width for column in columns)
+    return Encoding(columns=columns, shape=(feature_count,), scaling=scaling)
 
 
 def fit_scaling(values: Array, scale: str) -> Scaling:
+    """Fit the scaling that a task names: "standard", "unit" or "none"."""
     if scale != "standard":
-        return Scaling(divisor=[255.0 if scale == "unit" else 1.0])
+        return _fixed(scale)
     values = values.reshape(-1, values.shape[-1])
     mean = values.mean(0, dtype=np.float64)
-    spread = np.sqrt(
-        sum(np.square(values[block] - mean).sum(0) for block in _blocks(values)) / len(values)
-    )
-    constant = values.min(0) == values.max(
-        0
-    )  # its spread is rounding error, and dividing by that would blow it up
-    return Scaling(offset=mean.tolist(), divisor=np.where(constant, 1.0, spread).tolist())
+    sum_of_squares = sum(np.square(values[block] - mean).sum(0) for block in _blocks(values))
+    deviation = np.sqrt(sum_of_squares / len(values))
+    # A constant feature's deviation is zero or rounding error, so it must not be divided by it.
+    is_constant = values.min(0) == values.max(0)
+    divisor = np.where(is_constant, 1.0, deviation)
+    return Scaling(offset=mean.tolist(), divisor=divisor.tolist())
+
+
+def _fixed(scale: str) -> Scaling:
+    """The scalings that do not depend on the data. "unit" takes 8-bit pixels to between 0 and 1."""
+    return Scaling(divisor=[255.0 if scale == "unit" else 1.0])
 
 
 def _standardize(columns: list[Column], rows: pd.DataFrame) -> Scaling:
-    parts = [
-        fit_scaling(column.encode(rows[column.name]), "standard")
-        for column in columns
-        if column.width
-    ]
-    return Scaling(
-        offset=[value for part in parts for value in part.offset],
-        divisor=[value for part in parts for value in part.divisor],
-    )
+    offset: list[float] = []
+    divisor: list[float] = []
+    for column in columns:
+        if column.width:
+            scaling = fit_scaling(column.encode(rows[column.name]), "standard")
+            offset += scaling.offset
+            divisor += scaling.divisor
+    return Scaling(offset=offset, divisor=divisor)
 
 
 def _fit_column(name: str, values: pd.Series, max_categories: int) -> Column:
     if not isinstance(values.dtype, pd.CategoricalDtype):
-        return Column(name=name, fill=float(values.median()) if values.notna().any() else 0.0)
+        median = float(values.median()) if values.notna().any() else 0.0
+        return Column(name=name, fill=median)
     counts = values.value_counts(sort=False)
-    commonest = (
-        counts[counts > 0].sort_values(ascending=False, kind="stable").index[:max_categories]
-    )
+    by_frequency = counts[counts > 0].sort_values(ascending=False, kind="stable")
+    commonest = by_frequency.index[:max_categories]
     return Column(name=name, categories=sorted(commonest, key=str.casefold))
 
 
 def _blocks(values: Array) -> list[slice]:
+    """Slices of whole rows, with about BLOCK_VALUES values in each."""
     rows = max(1, BLOCK_VALUES * len(values) // max(1, values.size))
     return [slice(start, start + rows) for start in range(0, len(values), rows)]

@@ -16,14 +16,17 @@ Rows: TypeAlias = pd.DataFrame | Array
 
 
 class FileStyle(BaseModel, frozen=True):
-    """How the training file was written, for reading rows to predict that are too few to show it."""
+    """How the training file was written. A file of rows to predict may be too short to show it."""
 
-    placed_names: list[str] = []  # of all its columns, if it has no header
-    decimal: str | None = None
+    # If the file had no header, the names that all its columns were given by position.
+    placed_names: list[str] = []
+    decimal: str | None = None  # the decimal mark, if the numbers showed it
 
 
 @dataclass(frozen=True)
 class Examples:
+    """A whole data set: the features `x` and the targets `y` of every row."""
+
     x: Rows
     y: Rows
     test_rows: int = 0  # this many rows at the end are a test set that came with the data
@@ -33,19 +36,25 @@ class Examples:
 
     @cached_property
     def fingerprint(self) -> str:
+        """A short hash of the values, which tells whether two runs had the same data."""
         digest = hashlib.sha256(str(self.test_rows).encode())
-        for rows in (self.x, self.y):
-            columns: list[Any] = (
-                [rows] if isinstance(rows, np.ndarray) else [column for _, column in rows.items()]
-            )
-            for column in columns:
-                if isinstance(column.dtype, pd.CategoricalDtype):
-                    digest.update(repr(column.cat.categories.tolist()).encode())
-                    column = column.cat.codes
-                digest.update(repr(column.shape).encode())
-                digest.update(np.ascontiguousarray(column).data)
+        for part in _parts(self.x) + _parts(self.y):
+            values = part
+            if isinstance(part.dtype, pd.CategoricalDtype):
+                digest.update(repr(part.cat.categories.tolist()).encode())
+                values = part.cat.codes
+            digest.update(repr(values.shape).encode())
+            digest.update(np.ascontiguousarray(values).data)
         return digest.hexdigest()[:16]
 
 
+def _parts(rows: Rows) -> list[Any]:
+    """An array is hashed whole, and a table one column at a time."""
+    if isinstance(rows, np.ndarray):
+        return [rows]
+    return [column for _, column in rows.items()]
+
+
 def take(rows: Rows, index: Array) -> Rows:
+    """Select rows by position, from a table or an array alike."""
     return rows.take(index, axis=0)

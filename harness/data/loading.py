@@ -19,97 +19,126 @@ from harness.task.schema import PATH_KEYS, Data
 
 
 def load_examples(data: Data, folder: Path, *, offline: bool) -> Examples:
+    """Read a built-in data set, tables, .npz archives or folders of images.
+
+    Relative paths start from `folder`, which holds the task file.
+    """
     if data.dataset is not None:
-        found = load_dataset(data.dataset, offline=offline)
-        return found if isinstance(found, Examples) else examples_from_tables([found], data)
+        dataset = load_dataset(data.dataset, offline=offline)
+        if isinstance(dataset, Examples):
+            return dataset
+        return examples_from_tables([dataset], data)
     if data.path is None:
         raise InputError("data needs a path, or a built-in dataset.")
-    paths = {
-        key: folder / Path(name).expanduser() for key in PATH_KEYS if (name := getattr(data, key))
-    }
-    for key, path in paths.items():
+
+    paths = _existing_paths(data, folder)
+    kinds = {(path.is_dir(), _is_npz(path)) for path in paths}
+    if len(kinds) > 1:
+        raise InputError(
+            "data.path and data.test_path must be alike: "
+            "two tables, two .npz files, or two folders."
+        )
+    if paths[0].is_dir():
+        from harness.data.images import examples_from_folders
+
+        return examples_from_folders(paths, data)
+    if _is_npz(paths[0]):
+        return _examples_from_archives(paths)
+    return examples_from_tables(paths, data)
+
+
+def _existing_paths(data: Data, folder: Path) -> list[Path]:
+    """The path of the data, and then that of the test set if there is one."""
+    paths = []
+    for key in PATH_KEYS:
+        name = getattr(data, key)
+        if not name:
+            continue
+        path = folder / Path(name).expanduser()
         if not path.exists():
             raise InputError(
                 f"data.{key}: there is no file {path}. The path is relative to the task file."
             )
-    sources = list(paths.values())
-    if len({(path.is_dir(), path.suffix.lower() == ".npz") for path in sources}) > 1:
-        raise InputError(
-            "data.path and data.test_path must be alike: two tables, two .npz files, or two folders."
-        )
-    if sources[0].is_dir():
-        from harness.data.images import examples_from_folders
+        paths.append(path)
+    return paths
 
-        return examples_from_folders(sources, data)
-    if sources[0].suffix.lower() != ".npz":
-        return examples_from_tables(sources, data)
-    suffixes = ("_train", "_test") if sources[1:] else ("",)
-    arrays = {
-        name + suffix: array
-        for path, suffix in zip(sources, suffixes, strict=True)
-        for name, array in read_npz(path).items()
-    }
-    return examples_from_arrays(arrays, " and ".join(path.name for path in sources))
+
+def _is_npz(path: Path) -> bool:
+    return path.suffix.lower() == ".npz"
+
+
+def _examples_from_archives(paths: list[Path]) -> Examples:
+    """Of two archives, each holds x and y, and the second is the test set."""
+    suffixes = ["_train", "_test"] if len(paths) > 1 else [""]
+    arrays = {}
+    for path, suffix in zip(paths, suffixes, strict=True):
+        for name, array in read_npz(path).items():
+            arrays[name + suffix] = array
+    return examples_from_arrays(arrays, " and ".join(path.name for path in paths))
 
 
 def examples_from_tables(sources: Sequence[Path | pd.DataFrame], data: Data) -> Examples:
-    """A second source is the test set."""
-    wanted = Wanted([name for name in (*data.targets, *data.drop) if isinstance(name, str)])
-    table, *tests = [read_table(source, data, wanted) for source in sources]
+    """Read a table, type its columns and set the target apart. A second table is the test set."""
+    named_in_task = [name for name in (*data.targets, *data.drop) if isinstance(name, str)]
+    tables = [read_table(source, data, Wanted(named_in_task)) for source in sources]
+    table = tables[0]
     if not data.targets:
-        raise InputError(
-            f"data.target is missing. Name the column to predict, one of: {', '.join(list(table.columns)[:20])}."
-        )
-    targets, dropped = (
-        list(dict.fromkeys(map(table.find, data.targets))),
-        set(map(table.find, data.drop)),
-    )
-    kinds: dict[str, Kind] = {name: "any" for name in table.columns if name not in dropped}
-    kinds |= dict.fromkeys(targets, "target")
-    kinds |= {name: "category" for name in map(table.find, data.categories or ()) if name in kinds}
-    kinds |= {name: "number" for name in map(table.find, data.numbers or ()) if name in kinds}
-    train_rows, header = (
-        len(table.columns[targets[0]]),
-        list(table.columns) * (not table.has_header),
-    )
-    for test in tests:
-        table = _with_rows_of(test, table, list(kinds))
+        choices = ", ".join(list(table.columns)[:20])
+        raise InputError(f"data.target is missing. Name the column to predict, one of: {choices}.")
+    targets = list(dict.fromkeys(table.find(name) for name in data.targets))
+    kinds = _column_kinds(table, targets, data)
+    train_rows = len(table.columns[targets[0]])
+    names_by_position = [] if table.has_header else list(table.columns)
+
+    for test_table in tables[1:]:
+        table = _append_rows(table, test_table, list(kinds))
     typed = type_columns(table, kinds, data)
-    frame, notes = typed.frame, typed.notes
+    frame = typed.frame
+    notes = table.notes + typed.notes
 
-    known = frame[targets].notna().all(axis=1).to_numpy()
-    for place, part in zip(
-        [table.place, *(test.place for test in tests)], np.split(known, [train_rows]), strict=False
-    ):
-        if not part.any():
+    has_target = frame[targets].notna().all(axis=1).to_numpy()
+    train_has_target, test_has_target = np.split(has_target, [train_rows])
+    for part, part_has_target in zip(tables, (train_has_target, test_has_target), strict=False):
+        if not part_has_target.any():
             raise InputError(
-                f"{place} has no row with a value in {targets[0]!r}. Choose another target."
+                f"{part.place} has no row with a value in {targets[0]!r}. Choose another target."
             )
-    if not known.all():
-        notes.append(f"left out {(~known).sum():,} row(s) with no value in the target")
-        frame = frame[known].reset_index(drop=True)
-    notes = [f"{table.place}: {note}" for note in table.notes + notes]
+    if not has_target.all():
+        notes.append(f"left out {(~has_target).sum():,} row(s) with no value in the target")
+        frame = frame[has_target].reset_index(drop=True)
     return Examples(
-        frame.drop(columns=targets),
-        frame[targets],
-        int(known[train_rows:].sum()),
-        notes=tuple(notes),
-        style=FileStyle(placed_names=header, decimal=typed.decimal),
+        x=frame.drop(columns=targets),
+        y=frame[targets],
+        test_rows=int(test_has_target.sum()),
+        notes=tuple(f"{table.place}: {note}" for note in notes),
+        style=FileStyle(placed_names=names_by_position, decimal=typed.decimal),
     )
 
 
-def _with_rows_of(test: RawTable, table: RawTable, names: list[str]) -> RawTable:
-    """Typed together, so that a column means the same in both."""
+def _column_kinds(table: RawTable, targets: list[str], data: Data) -> dict[str, Kind]:
+    """The columns to keep, each with what the task says of its type."""
+    dropped = {table.find(name) for name in data.drop}
+    kinds: dict[str, Kind] = {name: "any" for name in table.columns if name not in dropped}
+    for name in targets:
+        kinds[name] = "target"
+    for name in map(table.find, data.categories or ()):
+        if name in kinds:
+            kinds[name] = "category"
+    for name in map(table.find, data.numbers or ()):
+        if name in kinds:
+            kinds[name] = "number"
+    return kinds
+
+
+def _append_rows(table: RawTable, test: RawTable, names: list[str]) -> RawTable:
+    """Join the test rows on before typing, so that a column gets the same type in both files."""
     columns = {}
     for name in names:
-        parts = [table.columns[name], test.columns[test.find(name)]]
-        if parts[0].type != parts[1].type:
-            parts = [part.cast(pa.string()) for part in parts]
-        columns[name] = pa.chunked_array(
-            [chunk for part in parts for chunk in part.chunks], parts[0].type
-        )
-    return replace(
-        table,
-        columns=columns,
-        notes=table.notes + [f"in {test.place}, {note}" for note in test.notes],
-    )
+        upper = table.columns[name]
+        lower = test.columns[test.find(name)]
+        if upper.type != lower.type:
+            upper = upper.cast(pa.string())
+            lower = lower.cast(pa.string())
+        columns[name] = pa.chunked_array(upper.chunks + lower.chunks, upper.type)
+    test_notes = [f"in {test.place}, {note}" for note in test.notes]
+    return replace(table, columns=columns, notes=table.notes + test_notes)

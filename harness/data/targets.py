@@ -3,40 +3,52 @@
 import numpy as np
 import pandas as pd
 
+from harness.data.arrays import TEXT_KINDS
 from harness.data.examples import Examples
 from harness.errors import InputError, first_few
 from harness.worker import Array
 
 
 def encode_target(examples: Examples, loss: str, outputs: int) -> tuple[Array, list[str]]:
-    """Class indices (rows,) for cross_entropy, or else numbers (rows, outputs); and the classes' names, if any."""
-    y = (
-        examples.y
-        if isinstance(examples.y, pd.DataFrame)
-        else examples.y.reshape(len(examples.y), -1)
-    )
-    if loss == "mse" or (loss == "binary_cross_entropy" and y.shape[1] > 1):
-        return _numbers(y, loss, outputs), []
-    indices, classes = class_indices(examples, places=max(2, outputs))
-    if loss == "cross_entropy":
-        if len(classes) != outputs:
-            raise _misfit(outputs, f"{len(classes)} classes ({first_few(classes)})", len(classes))
-        return indices, classes
-    if len(classes) != 2:
-        raise InputError(
-            f"the target has {len(classes)} classes ({first_few(classes)}). Use the loss cross_entropy."
-        )
-    if outputs != 1:
-        raise _misfit(outputs, "two classes, for which binary_cross_entropy takes one output", 1)
-    return indices[:, None].astype(np.float64), classes
+    """Return the targets as the loss takes them, and the classes' names if there are classes.
 
-
-def class_indices(examples: Examples, places: int = 0) -> tuple[Array, list[str]]:
-    """An array's whole numbers are class indices already, with at least `places` classes. Other labels are sorted."""
+    For cross_entropy they are class indices, of shape (rows,). For the other losses they are
+    numbers, of shape (rows, outputs).
+    """
     y = examples.y
     if isinstance(y, np.ndarray):
         y = y.reshape(len(y), -1)
-        if y.shape[1] > 1 and np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all():
+    is_multi_label = loss == "binary_cross_entropy" and y.shape[1] > 1
+    if loss == "mse" or is_multi_label:
+        return _numbers(y, loss, outputs), []
+
+    indices, classes = class_indices(examples, model_classes=max(2, outputs))
+    described = f"{len(classes)} classes ({first_few(classes)})"
+    if loss == "cross_entropy":
+        if len(classes) != outputs:
+            raise _wrong_output_count(outputs, described, needed=len(classes))
+        return indices, classes
+    if len(classes) != 2:
+        raise InputError(f"the target has {described}. Use the loss cross_entropy.")
+    if outputs != 1:
+        raise _wrong_output_count(
+            outputs, "two classes, for which binary_cross_entropy takes one output", needed=1
+        )
+    return indices[:, None].astype(np.float64), classes
+
+
+def class_indices(examples: Examples, model_classes: int = 0) -> tuple[Array, list[str]]:
+    """Return each row's class index, and the classes' names.
+
+    Whole numbers in an array are taken as class indices already. They must lie below
+    `model_classes`, if that is given, and need not include every class. Any other labels are
+    sorted, and then numbered from 0.
+    """
+    y = examples.y
+    if isinstance(y, np.ndarray):
+        y = y.reshape(len(y), -1)
+        is_one_hot = y.shape[1] > 1 and np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all()
+        if is_one_hot:
             y = y.argmax(1)[:, None]
     if y.shape[1] > 1:
         raise InputError(
@@ -44,32 +56,34 @@ def class_indices(examples: Examples, places: int = 0) -> tuple[Array, list[str]
         )
     labels = y.iloc[:, 0] if isinstance(y, pd.DataFrame) else y[:, 0]
     indices, values = pd.factorize(labels, sort=True)
+    names = [label_text(value) for value in values]
     if len(values) < 2:
         raise InputError(
-            f"the target has one class only ({label_text(values[0])}). There is nothing to tell apart."
+            f"the target has one class only ({names[0]}). There is nothing to tell apart."
         )
-    if isinstance(y, pd.DataFrame) or y.dtype.kind in "US" or list(values) == [-1, 1]:
-        return indices.astype(np.int32), [label_text(value) for value in values]
+    if isinstance(y, pd.DataFrame) or y.dtype.kind in TEXT_KINDS or list(values) == [-1, 1]:
+        return indices.astype(np.int32), names
+
     if values[0] < 0 or (values != values.astype(int)).any():
+        raise InputError(f"the labels ({first_few(names)}) must be whole numbers from 0.")
+    if model_classes and values[-1] >= model_classes:
         raise InputError(
-            f"the labels ({first_few([label_text(value) for value in values])}) must be whole numbers from 0."
-        )
-    if places and values[-1] >= places:
-        raise InputError(
-            f"the label {label_text(values[-1])} is beyond the model's outputs, which stand for 0 to {places - 1}. "
+            f"the label {names[-1]} is beyond the model's outputs, "
+            f"which stand for 0 to {model_classes - 1}. "
             "Number the classes from 0, or give the last layer more units."
         )
-    count = max(places, int(values[-1]) + 1)
-    return labels.astype(np.int32), [
-        *examples.class_names,
-        *map(str, range(len(examples.class_names), count)),
-    ]
+    class_count = max(model_classes, int(values[-1]) + 1)
+    unnamed = [str(index) for index in range(len(examples.class_names), class_count)]
+    return labels.astype(np.int32), [*examples.class_names, *unnamed]
 
 
 def label_text(value: object) -> str:
+    """Write a label as text. A whole number loses its ".0"."""
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
+    if isinstance(value, float | np.floating):
+        return str(value).removesuffix(".0")
+    return str(value)
 
 
 def _numbers(y: pd.DataFrame | Array, loss: str, outputs: int) -> Array:
@@ -83,12 +97,16 @@ def _numbers(y: pd.DataFrame | Array, loss: str, outputs: int) -> Array:
         raise InputError(
             "with several outputs, binary_cross_entropy takes targets of 0 and 1 only."
         )
-    if numbers.shape[1] != outputs:
-        raise _misfit(outputs, f"{numbers.shape[1]} value(s) in each row", numbers.shape[1])
+    target_count = numbers.shape[1]
+    if target_count != outputs:
+        raise _wrong_output_count(
+            outputs, f"{target_count} value(s) in each row", needed=target_count
+        )
     return numbers
 
 
-def _misfit(outputs: int, target: str, needed: int) -> InputError:
+def _wrong_output_count(outputs: int, target: str, needed: int) -> InputError:
     return InputError(
-        f"the model has {outputs} output(s), but the target has {target}. Give the last layer units = {needed}."
+        f"the model has {outputs} output(s), but the target has {target}. "
+        f"Give the last layer units = {needed}."
     )

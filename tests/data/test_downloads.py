@@ -21,6 +21,7 @@ def _no_data(monkeypatch, tmp_path):
 
 @pytest.fixture
 def mirror(serve, monkeypatch, tmp_path):
+    """The path at which a local mirror serves SOURCE, once a test writes the file."""
     (tmp_path / "mirror").mkdir()
     monkeypatch.setenv("HARNESS_MIRROR", serve(tmp_path / "mirror"))
     return tmp_path / "mirror" / "rows.csv"
@@ -71,9 +72,7 @@ def test_other_data_never_stands_in(monkeypatch):
 
 def test_missing_data_skips_its_cells_with_the_remedy():
     done = command("matrix", "--task", "iris,churn", "--backend", EXAMPLE, "--epochs", 1)
-    assert {row["task"]: row["verified"] for row in rows_of(done.stdout)} == {
-        "iris": "yes",
-        "churn": "skipped",
-    }
+    verified = {row["task"]: row["verified"] for row in rows_of(done.stdout)}
+    assert verified == {"iris": "yes", "churn": "skipped"}
     assert "set HARNESS_DATA=DIR" in done.stdout
-    assert done.returncode == 3  # the user named churn
+    assert done.returncode == 3  # a skip is a failure here, because churn was asked for by name

@@ -25,11 +25,11 @@ def test_a_split_is_stratified_and_keeps_a_rare_class_for_training():
 
 def test_scaling_filling_and_categories_are_fitted_on_the_training_rows_alone():
     x = pd.DataFrame({"n": [1, 3, np.nan, 2, 1000, np.nan], "c": pd.Categorical(list("abcaza"))})
-    task = load_task(
-        write_task(Path(), "t", {}, [dense(1)], data={"scale": "standard"}, loss="mse")
-    ).task
-    prepared = prepare(task, Examples(x, pd.DataFrame({"y": np.arange(6.0)}), test_rows=2), seed=0)
+    y = pd.DataFrame({"y": np.arange(6.0)})
+    file = write_task(Path(), "t", {}, [dense(1)], data={"scale": "standard"}, loss="mse")
+    prepared = prepare(load_task(file).task, Examples(x, y, test_rows=2), seed=0)
     assert prepared.encoding.columns[1].categories == ["a", "b", "c"]
+    # Filled with their median, the training values are 1, 3, 2 and 2: mean 2, and variance 0.5.
     assert prepared.x_test[:, 0] == pytest.approx([998 / 0.5**0.5, 0])
 
 
@@ -47,6 +47,8 @@ def test_the_recipes_have_their_sizes(task, summary):
 
 
 class Trap:
+    """Creates the file "ran" if it is ever unpickled."""
+
     def __reduce__(self):
         return Path.touch, (Path("ran"),)
 
@@ -72,7 +74,8 @@ def test_bad_arrays_are_refused(arrays, message):
     ("size", "message"), [(None, "smaller than its shape"), (2**40, "the limit is 16 GB")]
 )
 def test_an_archive_that_claims_to_be_huge_is_refused_unread(size, message):
-    task, header = write_task(Path(), "bomb", {}, [dense(3)]), io.BytesIO()
+    task = write_task(Path(), "bomb", {}, [dense(3)])
+    header = io.BytesIO()
     np.lib.format.write_array_header_1_0(
         header, {"descr": "<f8", "fortran_order": False, "shape": (2**37,)}
     )
@@ -85,6 +88,5 @@ def test_an_archive_that_claims_to_be_huge_is_refused_unread(size, message):
 
 def test_iris_is_scikit_learns():
     iris = load_iris(as_frame=True)
-    assert load_dataset("iris", offline=True).equals(
-        iris.data.assign(species=iris.target_names[iris.target])
-    )
+    expected = iris.data.assign(species=iris.target_names[iris.target])
+    assert load_dataset("iris", offline=True).equals(expected)

@@ -22,20 +22,39 @@ ROWS = [
 
 
 def text(rows=(HEADER, *ROWS), separator=",", end="\n"):
+    """The rows as the text of a delimited file."""
     return "".join(separator.join(row) + end for row in rows)
 
 
-def changed(change, column):
-    return [HEADER, *([*row[:column], change(row[column]), *row[column + 1 :]] for row in ROWS)]
+def with_prices(write_price):
+    """The header and the rows, with each price written by the given function of an integer."""
+    rows = [HEADER]
+    for size, price, town, label in ROWS:
+        rows.append([size, write_price(int(price)), town, label])
+    return rows
+
+
+def quoted(row):
+    """The row with every cell in quotes."""
+    return [f'"{cell}"' for cell in row]
+
+
+def in_german_style():
+    """The table with semicolons, decimal commas and points for thousands."""
+    content = text(with_prices(lambda price: f"{price:_}"), separator=";")
+    return content.replace(".", ",").replace("_", ".")
 
 
 def read(content, name="rows.csv", **keys):
+    """Write the content to a file, unless it is None, and load that with these keys of [data]."""
     if content is not None:
         Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return load_examples(Data(**{"path": name, "target": "label", **keys}), Path(), offline=True)
+    keys = {"path": name, "target": "label", **keys}
+    return load_examples(Data(**keys), Path(), offline=True)
 
 
 def assert_is_the_table(examples):
+    """Check that the examples hold exactly the values of ROWS."""
     assert examples.x.iloc[:, 0].tolist() == [index % 7 + 0.25 for index in range(30)]
     assert examples.x.iloc[:, 1].tolist() == [900 + 37 * index for index in range(30)]
     assert examples.x.iloc[:, 2].tolist() == [row[2] for row in ROWS]
@@ -49,10 +68,8 @@ SAVED_AS = {
     "spaces": text(separator="   "),
     "spaces and a tab": text(separator="  ").replace("  no", '\t"no"').replace("  yes", '\t"yes"'),
     "semicolons and decimal commas": text(separator=";").replace(".", ","),
-    "points for thousands": text(changed(lambda cell: f"{int(cell):,}".replace(",", "_"), 1), ";")
-    .replace(".", ",")
-    .replace("_", "."),
-    "commas for thousands": text(changed(lambda cell: f'"${int(cell):,}"', 1)),
+    "points for thousands": in_german_style(),
+    "commas for thousands": text(with_prices(lambda price: f'"${price:,}"')),
     "a byte-order mark": text().encode("utf-8-sig"),
     "UTF-16": text().encode("utf-16"),
     "Windows-1252": text().encode("cp1252"),
@@ -63,7 +80,7 @@ SAVED_AS = {
     "empty rows": text([HEADER, *ROWS[:5], [""], [""] * 4, ["  "], *ROWS[5:], [""]]),
     "a total": text([HEADER, *ROWS, ["Total", "43095", "", ""]]),
     "trailing separators": text(end=",\n"),
-    "spaces and quotes": text([[f'"{cell}"' for cell in row] for row in (HEADER, *ROWS)], ", "),
+    "spaces and quotes": text([quoted(row) for row in (HEADER, *ROWS)], separator=", "),
     "case in names": text([[" SIZE", "Price ", "town", " Label "], *ROWS]),
     "case in labels": text([HEADER, [*ROWS[0][:2], " ZÜRICH", "Yes "], *ROWS[1:]]),
 }
@@ -89,9 +106,12 @@ def test_parquet_and_excel_read_as_the_csv_does():
 
 
 def test_markers_leave_a_column_of_numbers_and_other_text_is_reported():
-    rows = [[marker, *row[1:]] for marker, row in zip(["", "NA", "?", "oops"], ROWS, strict=False)]
-    examples = read(text([HEADER, *rows, *ROWS[4:]]))
-    assert np.isnan(examples.x["size"][:4]).all() and examples.x["size"][4] == 4.25
+    rows = [list(row) for row in ROWS]
+    for index, size in enumerate(["", "NA", "?", "oops"]):
+        rows[index][0] = size
+    examples = read(text([HEADER, *rows]))
+    assert np.isnan(examples.x["size"][:4]).all()
+    assert examples.x["size"][4] == 4.25
     assert "1 value(s) such as 'oops' count as missing" in examples.notes[0]
 
 
@@ -152,5 +172,6 @@ def test_classes_that_look_like_amounts_keep_their_names():
 
 
 def test_utf8_is_never_taken_for_windows_1252():
-    examples = read("n,label\n" + "".join(f"−{index}.5,{'ab'[index % 2]}\n" for index in range(60)))
+    rows = [[f"−{index}.5", "ab"[index % 2]] for index in range(60)]  # a Unicode minus sign
+    examples = read(text([["n", "label"], *rows]))
     assert examples.x["n"][:2].tolist() == [-0.5, -1.5]

@@ -11,59 +11,76 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness.data.tables.numbers import MISSING, find_decimal, is_marker, is_number, read_number
+from harness.data.tables.numbers import (
+    MISSING,
+    Number,
+    find_decimal,
+    is_missing_marker,
+    is_number,
+    read_number,
+)
 from harness.data.tables.raw import RawTable, tidy
 from harness.errors import InputError
 from harness.task.schema import Data
 from harness.worker import Array
 
-Kind = Literal["number", "category", "any", "target"]  # the last two are worked out from the values
-SAMPLE = 300  # of a column's values: enough to see what it is not
-MANY_VALUES = 10_000  # more distinct texts than this are no categories, and are not worth tidying
-_PLAIN = {".": r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$", ",": r"^[-+]?\d+(,\d+)?([eE][-+]?\d+)?$"}
+# A column of the kind "any" or "target" gets its type from its values.
+Kind = Literal["number", "category", "any", "target"]
+SAMPLE_SIZE = 300  # this many values are enough to rule out that a column is numbers
+# A column with more distinct texts than this is free text, whose spellings are not worth merging.
+MAX_TIDIED_VALUES = 10_000
+# Numbers with no unit and no grouped digits, by decimal mark.
+_PLAIN_NUMBER = {
+    ".": r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$",
+    ",": r"^[-+]?\d+(,\d+)?([eE][-+]?\d+)?$",
+}
 
 
 @dataclass(frozen=True)
-class Typed:
-    frame: pd.DataFrame  # of float64 and categorical columns
-    notes: list[str]
-    decimal: str | None  # where the numbers showed it
+class TypedTable:
+    """A table whose columns are all float64 or categorical."""
+
+    frame: pd.DataFrame
+    notes: list[str]  # what typing changed
+    decimal: str | None  # the decimal mark, if it is known
 
 
 def type_columns(
     table: RawTable, kinds: Mapping[str, Kind], data: Data, usual_decimal: str | None = None
-) -> Typed:
+) -> TypedTable:
+    """Convert each column in `kinds` to numbers or to categories.
+
+    `usual_decimal` is the decimal mark to assume if the values do not show one.
+    """
     columns = {name: _as_text_or_number(table.columns[name]) for name in kinds}
-    samples = {
-        name: _sample(column) for name, column in columns.items() if pa.types.is_string(column.type)
-    }
-    numeric = {
-        name
-        for name, sample in samples.items()
-        if kinds[name] != "category" and 2 * sum(map(is_number, sample)) >= len(sample)
-    }
-    texts = (text for name in sorted(numeric) for text in samples[name])
-    decimal = data.decimal or find_decimal(texts, table.place, usual_decimal)
-    kinds = {
-        **kinds,
-        **{name: "category" for name in samples if name not in numeric and kinds[name] != "number"},
-    }
-    typists = [
-        _Typist(f"{table.place}: {name!r}", kind, decimal or ".", data)
+
+    # A sample of each text column shows whether it may be numbers, and with which decimal mark.
+    kinds = dict(kinds)
+    number_texts = []
+    for name in sorted(columns):
+        if not pa.types.is_string(columns[name].type) or kinds[name] == "category":
+            continue
+        sample = _sample(columns[name])
+        if sum(map(is_number, sample)) >= len(sample) / 2:
+            number_texts += sample
+        elif kinds[name] != "number":
+            kinds[name] = "category"
+    decimal = data.decimal or find_decimal(number_texts, table.place, usual_decimal)
+
+    converters = {
+        name: _ColumnConverter(f"{table.place}: {name!r}", kind, decimal or ".", data)
         for name, kind in kinds.items()
-    ]
+    }
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        typed = dict(zip(kinds, pool.map(_Typist.type, typists, columns.values()), strict=True))
-    notes = [
-        f"{name!r} {note}"
-        for name, typist in zip(kinds, typists, strict=True)
-        for note in typist.notes
-    ]
-    return Typed(
-        pd.DataFrame(typed, copy=False),
-        ["numbers have decimal commas"] * (decimal == ",") + notes,
-        decimal,
-    )
+        converted = pool.map(_ColumnConverter.convert, converters.values(), columns.values())
+        typed_columns = dict(zip(columns, converted, strict=True))
+
+    notes = []
+    if decimal == ",":
+        notes.append("numbers have decimal commas")
+    for name, converter in converters.items():
+        notes += [f"{name!r} {note}" for note in converter.notes]
+    return TypedTable(pd.DataFrame(typed_columns, copy=False), notes, decimal)
 
 
 def _as_text_or_number(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -75,140 +92,163 @@ def _as_text_or_number(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return column.cast(pa.float64(), safe=False)
     try:
         return column.cast(pa.string())
-    except pa.ArrowException:  # lists and bytes
-        return pa.chunked_array(
-            [[None if value is None else str(value) for value in column.to_pylist()]], pa.string()
-        )
+    except pa.ArrowException:  # Arrow cannot cast lists, or bytes that are not UTF-8
+        texts = [None if value is None else str(value) for value in column.to_pylist()]
+        return pa.chunked_array([texts], pa.string())
 
 
 def _sample(column: pa.ChunkedArray) -> list[str]:
+    """Evenly spaced values of a text column, without the missing ones."""
     filled = column.drop_null()
-    texts = (
-        [
-            filled[int(index)].as_py()
-            for index in np.unique(np.linspace(0, len(filled) - 1, SAMPLE).astype(int))
-        ]
-        if len(filled)
-        else []
-    )
-    return [text for text in texts if not is_marker(text)]
+    if not len(filled):
+        return []
+    indices = np.unique(np.linspace(0, len(filled) - 1, SAMPLE_SIZE).astype(int))
+    texts = [filled[int(index)].as_py() for index in indices]
+    return [text for text in texts if not is_missing_marker(text)]
 
 
 @dataclass
-class _Typist:
+class _ColumnConverter:
+    """Converts one column, and collects notes on what that changed."""
+
     place: str
     kind: Kind
     decimal: str
     data: Data
     notes: list[str] = field(default_factory=list)
 
-    def type(self, column: pa.ChunkedArray) -> Array | pd.Categorical:
+    def convert(self, column: pa.ChunkedArray) -> Array | pd.Categorical:
+        """Return the column as float64 numbers or as categories."""
+        if self.kind == "category":
+            return self._categories(column.cast(pa.string()))
         if not pa.types.is_string(column.type):
-            return (
-                self._categories(column.cast(pa.string()))
-                if self.kind == "category"
-                else self._finite(column.to_numpy())
-            )
-        numbers = None if self.kind == "category" else self._numbers(column)
-        return self._categories(column) if numbers is None else self._finite(numbers)
+            return self._checked_finite(column.to_numpy())
+        numbers = self._numbers(column)
+        if numbers is None:
+            return self._categories(column)
+        return self._checked_finite(numbers)
 
     def _numbers(self, column: pa.ChunkedArray) -> Array | None:
-        """Arrow reads the plain ones. Only the distinct others go through Python."""
+        """Read a text column as numbers. Return None if it proves to be categories.
+
+        Arrow reads the plain numbers, which is quick. Python reads each distinct other text once.
+        """
         if self.decimal == ".":
             try:
                 return column.cast(pa.float64()).to_numpy()
             except pa.ArrowInvalid:
                 column = pc.utf8_trim_whitespace(column)
-        plain = pc.match_substring_regex(column, _PLAIN[self.decimal])
-        values = np.array(
-            pc.replace_substring(pc.if_else(plain, column, None), ",", ".")
-            .cast(pa.float64())
-            .to_numpy()
-        )
-        others = pc.invert(plain).fill_null(False)
-        codes, texts = pd.factorize(column.filter(others).to_pandas())
-        counts, written = (
-            np.bincount(codes, minlength=len(texts)),
-            [text for text in texts if not is_marker(text)],
-        )
-        readings = {text: read_number(text, self.decimal) for text in written}
-        if (
-            not any(readings.values()) and np.isnan(values).all()
-        ):  # a column in the other style than the file's
-            readings = {
-                text: read_number(text, "," if self.decimal == "." else ".") for text in written
-            }
-        units = Counter(found[1] for found in readings.values() if found and found[1])
-        unit = units.most_common(1)[0][0] if units else ""
-        # A unit is on all the numbers or none: 12a among plain numbers is no number.
-        if unit and unit[0].isalpha() and 2 * np.isfinite(values).sum() > len(codes):
-            unit = ""
-        if self.kind == "target" and unit[:1].isalpha() and len(texts) <= self.data.max_categories:
-            return None  # classes such as 3G and 4G
-        read = {
-            text: found[0] for text, found in readings.items() if found and found[1] in ("", unit)
-        }
-        values[others.to_numpy()] = np.array([read.get(text, np.nan) for text in texts], float)[
-            codes
-        ]
+        is_plain = pc.match_substring_regex(column, _PLAIN_NUMBER[self.decimal])
+        plain_texts = pc.replace_substring(pc.if_else(is_plain, column, None), ",", ".")
+        values = np.array(plain_texts.cast(pa.float64()).to_numpy())  # a copy that can be written
 
-        odd = {
-            text: int(count)
-            for text, count in zip(texts, counts, strict=True)
-            if text in readings and text not in read
-        }
-        if odd and self.kind != "number" and not self._are_stray(sum(odd.values()), values):
+        is_other = pc.invert(is_plain).fill_null(False)
+        codes, other_texts = pd.factorize(column.filter(is_other).to_pandas())
+        readings = self._read_texts(list(other_texts), plain_values=values)
+
+        unit = _commonest_unit(readings)
+        # A unit of letters is on all the numbers or on none: 12a among plain numbers is no number.
+        if unit[:1].isalpha() and np.isfinite(values).sum() > len(codes) / 2:
+            unit = ""
+        has_few_texts = len(other_texts) <= self.data.max_categories
+        if self.kind == "target" and unit[:1].isalpha() and has_few_texts:
+            return None  # classes such as 3G and 4G
+
+        other_values = np.full(len(other_texts), np.nan)
+        row_counts = np.bincount(codes, minlength=len(other_texts))
+        unreadable = {}  # each text that is neither a number nor a marker, with its count of rows
+        for index, text in enumerate(other_texts):
+            number = readings.get(text)
+            if number and number.unit in ("", unit):
+                other_values[index] = number.value
+            elif text in readings:
+                unreadable[text] = int(row_counts[index])
+        values[is_other.to_numpy()] = other_values[codes]
+
+        if unreadable:
+            example = next(iter(unreadable))[:30]
+            count = sum(unreadable.values())
+            if self.kind != "number" and not self._are_few(count, values):
+                self.notes.append(
+                    f"mixes numbers with text such as {example!r}, "
+                    "so it is categories (see data.numbers)"
+                )
+                return None
             self.notes.append(
-                f"mixes numbers with text such as {next(iter(odd))[:30]!r}, so it is categories (see data.numbers)"
-            )
-            return None
-        if odd:
-            self.notes.append(
-                f"is numbers, so {sum(odd.values()):,} value(s) such as {next(iter(odd))[:30]!r} "
+                f"is numbers, so {count:,} value(s) such as {example!r} "
                 "count as missing (see data.categories)"
             )
-        self.notes += [f"is numbers, in {unit}"] * bool(unit)
+        if unit:
+            self.notes.append(f"is numbers, in {unit}")
         return values
 
-    def _are_stray(self, odd: int, values: Array) -> bool:
-        numbers = values[~np.isnan(values)]
-        return odd <= max(1, 0.02 * len(numbers)) or (
-            odd <= len(numbers) / 4 and len(np.unique(numbers)) > self.data.max_categories
-        )
+    def _read_texts(self, texts: list[str], plain_values: Array) -> dict[str, Number | None]:
+        """Try to read each text as a number, apart from the markers for a missing value."""
+        texts = [text for text in texts if not is_missing_marker(text)]
+        readings = {text: read_number(text, self.decimal) for text in texts}
+        if any(readings.values()) or not np.isnan(plain_values).all():
+            return readings
+        # Nothing is a number with the file's decimal mark, so this column may use the other one.
+        other_decimal = "," if self.decimal == "." else "."
+        return {text: read_number(text, other_decimal) for text in texts}
 
-    def _finite(self, values: Array) -> Array:
-        if (beyond := np.abs(values) > np.finfo(np.float32).max).any():
+    def _are_few(self, unreadable: int, values: Array) -> bool:
+        """Tell whether so few values are unreadable that the column still counts as numbers."""
+        numbers = values[~np.isnan(values)]
+        if unreadable <= max(1, 0.02 * len(numbers)):
+            return True
+        # Allow more of them where the numbers are too varied to be categories.
+        return unreadable <= len(numbers) / 4 and len(np.unique(numbers)) > self.data.max_categories
+
+    def _checked_finite(self, values: Array) -> Array:
+        is_too_large = np.abs(values) > np.finfo(np.float32).max
+        if is_too_large.any():
+            row = is_too_large.argmax() + 1
             raise InputError(
-                f"{self.place} has an infinity, or a number beyond float32, in row {beyond.argmax() + 1:,}. "
+                f"{self.place} has an infinity, or a number beyond float32, in row {row:,}. "
                 "Mend it, leave it blank, or add the column to data.drop."
             )
         return values
 
     def _categories(self, column: pa.ChunkedArray) -> pd.Categorical:
-        codes, distinct = pd.factorize(column.to_pandas())
-        if len(distinct) > MANY_VALUES:
+        """Read a text column as sorted categories, each under its commonest spelling."""
+        codes, distinct = pd.factorize(column.to_pandas())  # the code of a null is -1
+        if len(distinct) > MAX_TIDIED_VALUES:
             return pd.Categorical.from_codes(codes, distinct, validate=False)
-        texts, counts = (
-            [_label(text) for text in distinct],
-            np.bincount(codes + 1, minlength=len(distinct) + 1)[1:],
-        )
+        texts = [_tidy_label(text) for text in distinct]
+        counts = np.bincount(codes[codes >= 0], minlength=len(distinct))
+
         key = str if self.data.match_case else str.casefold
-        spellings: dict[str, str] = {}  # the commonest of each
-        for index in np.argsort(-counts, kind="stable"):
-            if texts[index].casefold() not in MISSING:
-                spellings.setdefault(key(texts[index]), texts[index])
-        if merged := next((text for text in texts if spellings.get(key(text), text) != text), None):
+        spellings: dict[str, str] = {}
+        for index in np.argsort(-counts, kind="stable"):  # the commonest first
+            text = texts[index]
+            if text.casefold() not in MISSING:
+                spellings.setdefault(key(text), text)
+        respelled = [text for text in texts if spellings.get(key(text), text) != text]
+        if respelled:
+            example = respelled[0]
             self.notes.append(
-                f"counts {merged[:30]!r} as {spellings[key(merged)][:30]!r} (see data.match_case)"
+                f"counts {example[:30]!r} as {spellings[key(example)][:30]!r} (see data.match_case)"
             )
-        places = {name: place for place, name in enumerate(sorted(spellings))}
-        recoded = np.array([*(places.get(key(text), -1) for text in texts), -1])[codes]
-        return pd.Categorical.from_codes(
-            recoded, pd.Index([spellings[name] for name in places], dtype="str")
-        )
+
+        sorted_keys = sorted(spellings)
+        code_of_key = {name: code for code, name in enumerate(sorted_keys)}
+        new_codes = [code_of_key.get(key(text), -1) for text in texts]
+        new_codes.append(-1)  # a null's code, -1, indexes this last entry, and so stays -1
+        categories = pd.Index([spellings[name] for name in sorted_keys], dtype="str")
+        return pd.Categorical.from_codes(np.array(new_codes)[codes], categories)
 
 
-def _label(text: str) -> str:
-    """1.0 and 1 are one label."""
+def _commonest_unit(readings: Mapping[str, Number | None]) -> str:
+    units = Counter(number.unit for number in readings.values() if number and number.unit)
+    if not units:
+        return ""
+    unit, _count = units.most_common(1)[0]
+    return unit
+
+
+def _tidy_label(text: str) -> str:
+    """Tidy the text, and drop the ".0" of a whole number, so that 1.0 and 1 are one label."""
     text = tidy(text)
-    return text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdecimal() else text
+    whole = text.removesuffix(".0")
+    return whole if whole.lstrip("-").isdecimal() else text

@@ -1,14 +1,19 @@
-"""Numbers as people write them: with decimal commas, grouped digits, units, and markers for a missing value."""
+"""Reads numbers as people write them.
+
+That includes decimal commas, grouped digits, units, and markers for a missing value.
+"""
 
 import re
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from harness.errors import InputError
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"})  # in any column
-# Only in a column of numbers: among categories, "None" or "unknown" is an answer like any other.
-NO_NUMBER = MISSING | {
+# These mark a missing value in any column.
+MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"})
+# A column of numbers has more markers. Among categories, "unknown" is an answer like any other.
+MISSING_NUMBER = MISSING | {
     "none",
     "nil",
     "missing",
@@ -26,59 +31,88 @@ NO_NUMBER = MISSING | {
     "#num!",
 }
 
-_UNIT = r"[$€£¥₹%]|[^\W\d_][^\d\s.,]{0,7}"
-_STYLES = {
-    decimal: re.compile(
-        rf"(?P<sign>[-+(]?) ?(?P<before>[$€£¥₹]?) ?(?P<late>-?)"
-        rf"(?P<whole>[1-9]\d{{0,2}}(?:[{grouping} ']\d{{3}})+|\d*)(?:[{decimal}](?P<part>\d*))?(?P<power>[eE][-+]?\d+)?"
-        rf"(?P<end>[-)]?)(?: ?(?P<after>{_UNIT}))?",
-        re.ASCII,
-    )
-    for decimal, grouping in (".,", ",.")
+
+@dataclass(frozen=True)
+class Number:
+    """A number that was read from text."""
+
+    value: float
+    unit: str  # such as "$" or "kg", or empty
+
+
+def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    currency = "[$€£¥₹]"
+    grouped_digits = rf"[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+"  # 1,234 or 1 234 or 1'234
+    unit_word = r"[^\W\d_][^\d\s.,]{0,7}"  # a letter and up to seven more characters, as in km/h
+    parts = [
+        r"(?P<sign>[-+(]?) ?",  # accountants write a negative number in brackets
+        rf"(?P<currency>{currency}?) ?",
+        r"(?P<minus_after_currency>-?)",
+        rf"(?P<whole>{grouped_digits}|\d*)",
+        rf"(?:[{decimal}](?P<fraction>\d*))?",
+        r"(?P<exponent>[eE][-+]?\d+)?",
+        r"(?P<end>[-)]?)",  # a trailing minus, or the closing bracket
+        rf"(?: ?(?P<unit>{currency}|%|{unit_word}))?",
+    ]
+    return re.compile("".join(parts), re.ASCII)
+
+
+_PATTERNS = {
+    ".": _number_pattern(decimal=".", thousands=","),
+    ",": _number_pattern(decimal=",", thousands="."),
 }
 
 
-def is_marker(text: str) -> bool:
-    return text.strip().casefold() in NO_NUMBER
+def is_missing_marker(text: str) -> bool:
+    """Tell whether the text stands for a missing value in a column of numbers."""
+    return text.strip().casefold() in MISSING_NUMBER
 
 
-def read_number(text: str, decimal: str) -> tuple[float, str] | None:
-    """The value and its unit, if any."""
+def read_number(text: str, decimal: str) -> Number | None:
+    """Read a number that has the given decimal mark. Return None if the text is no such number."""
     text = unicodedata.normalize("NFKC", text).strip().replace("−", "-").replace("–", "-")
     if text.lstrip("+-").casefold() in ("inf", "infinity", "∞"):
-        return float("inf"), ""
-    found = _STYLES[decimal].fullmatch(text)
-    if (
-        not found
-        or not (found["whole"] or found["part"])
-        or (found["sign"] == "(") != (found["end"] == ")")
-    ):
+        return Number(float("inf"), "")
+    match = _PATTERNS[decimal].fullmatch(text)
+    if not match:
         return None
-    value = float(
-        f"{re.sub('[^0-9]', '', found['whole'])}.{found['part'] or 0}{found['power'] or ''}"
-    )
-    negative = found["sign"] in ("-", "(") or found["late"] or found["end"] == "-"
-    return -value if negative else value, found["before"] or found["after"] or ""
+    has_digits = match["whole"] or match["fraction"]
+    brackets_pair_up = (match["sign"] == "(") == (match["end"] == ")")
+    if not has_digits or not brackets_pair_up:
+        return None
+
+    whole = re.sub("[^0-9]", "", match["whole"])
+    fraction = match["fraction"] or "0"
+    exponent = match["exponent"] or ""
+    value = float(f"{whole}.{fraction}{exponent}")
+    if match["sign"] in ("-", "(") or match["minus_after_currency"] or match["end"] == "-":
+        value = -value
+    return Number(value, match["currency"] or match["unit"] or "")
 
 
 def is_number(text: str) -> bool:
-    return any(read_number(text, decimal) for decimal in _STYLES)
+    """Tell whether the text is a number, with either decimal mark."""
+    return any(read_number(text, decimal) for decimal in _PATTERNS)
 
 
 def find_decimal(texts: Iterable[str], place: str, usual: str | None) -> str | None:
-    """The mark that most of these cells need, or else the usual one. 1,234 could be either."""
-    votes, doubtful = dict.fromkeys(_STYLES, 0), None
+    """Return the decimal mark that most of the texts need, or `usual` if none needs either.
+
+    A text such as 1,234 can be read both ways. If nothing settles it, raise InputError.
+    """
+    votes = dict.fromkeys(_PATTERNS, 0)
+    ambiguous = None
     for text in texts:
-        readings = {decimal: found for decimal in _STYLES if (found := read_number(text, decimal))}
-        if len(readings) == 1:
-            votes[next(iter(readings))] += 1
-        elif readings and "," in text:
-            doubtful = text
+        possible = [decimal for decimal in _PATTERNS if read_number(text, decimal)]
+        if len(possible) == 1:
+            votes[possible[0]] += 1
+        elif possible and "," in text:
+            ambiguous = text
     if any(votes.values()):
-        return max(votes, key=votes.__getitem__)
-    if doubtful and not usual:
+        return max(votes, key=lambda decimal: votes[decimal])
+    if ambiguous and not usual:
         raise InputError(
-            f"{place} has {doubtful.strip()!r}, whose comma may mark thousands or decimals. "
+            f"{place} has {ambiguous.strip()!r}, whose comma may mark thousands or decimals. "
             'Set data.decimal = "." for thousands, or "," for decimals.'
         )
     return usual

@@ -13,68 +13,102 @@ from harness.task.schema import ColumnName
 
 @dataclass(frozen=True)
 class Wanted:
-    """What the reader's caller knows."""
+    """What the caller needs from a table, which helps the reader to find its layout."""
 
-    names: Sequence[str] = ()  # of columns that it will ask for, which mark the header beyond doubt
-    every_row: bool = (
-        False  # True where answers must line up with rows, so that none may be left out
-    )
+    # Columns that the caller will ask for. A row that holds one of these names is the header.
+    names: Sequence[str] = ()
+    # True where answers must line up with the file's rows, so that no row may be left out.
+    every_row: bool = False
 
 
 @dataclass(frozen=True)
 class RawTable:
-    place: str  # how messages name it
+    """Named columns of Arrow values, with notes on what reading them left out or changed."""
+
+    place: str  # what messages call the table, such as its file's name
     columns: dict[str, pa.ChunkedArray]
     has_header: bool = True
     notes: list[str] = field(default_factory=list)
 
     def find(self, name: ColumnName) -> str:
-        """By name, whatever its case and spaces, or by position from 0."""
-        names = list(self.columns)
-        for spelling in (str, name_key) if isinstance(name, str) else ():
-            if matches := [own for own in names if spelling(own) == spelling(str(name))]:
-                if matches[1:]:
-                    raise InputError(
-                        f"{self.place} has both {matches[0]!r} and {matches[1]!r}. Spell {name!r} as one of them."
-                    )
-                return matches[0]
-        if isinstance(name, int) and -len(names) <= name < len(names):
-            if str(name) in names and names[name] != str(name):
-                raise InputError(
-                    f"{self.place} has a column named {name}, and another at that position. "
-                    f"Count from the end: {names.index(str(name)) - len(names)} is the one so named."
-                )
-            return names[name]
-        if str(name) in names:
-            return str(name)
+        """Return the exact name of the column that a user means.
+
+        Text is matched whatever its case, spaces and underscores. An integer is a position from 0.
+        """
         if isinstance(name, int):
+            return self._find_by_position(name)
+        return self._find_by_name(name)
+
+    def _find_by_name(self, name: str) -> str:
+        if name in self.columns:
+            return name
+        matches = [column for column in self.columns if name_key(column) == name_key(name)]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
             raise InputError(
-                f"{self.place} has {len(names)} columns, so none is at position {name}. The first is 0."
+                f"{self.place} has both {matches[0]!r} and {matches[1]!r}. "
+                f"Spell {name!r} as one of them."
             )
         if not self.has_header:
             raise InputError(
-                f"{self.place} has no column {name!r}, and its first row looks like data, not names. "
+                f"{self.place} has no column {name!r}, "
+                "and its first row looks like data, not names. "
                 "Give a position (-1 is the last), or set data.header = true."
             )
-        one = " If it has more than one column, set data.separator." * (len(names) == 1)
-        raise InputError(f"{self.place} has no column {name!r}. {suggest(name, names)}{one}")
+        message = f"{self.place} has no column {name!r}. {suggest(name, self.columns)}"
+        if len(self.columns) == 1:
+            message += " If it has more than one column, set data.separator."
+        raise InputError(message)
+
+    def _find_by_position(self, position: int) -> str:
+        """The integer may also be a column's name, such as a year."""
+        names = list(self.columns)
+        as_name = str(position)
+        if -len(names) <= position < len(names):
+            if as_name in names and names[position] != as_name:
+                from_end = names.index(as_name) - len(names)
+                raise InputError(
+                    f"{self.place} has a column named {position}, and another at that position. "
+                    f"Count from the end: {from_end} is the one so named."
+                )
+            return names[position]
+        if as_name in names:
+            return as_name
+        raise InputError(
+            f"{self.place} has {len(names)} columns, so none is at position {position}. "
+            "The first is 0."
+        )
 
 
 def tidy(text: str) -> str:
-    """One spelling for what looks the same."""
+    """Normalize Unicode and white space, so that texts which look the same are equal."""
     return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
 
 
 def name_key(name: str) -> str:
+    """Reduce a column's name to what is compared: no case, no spaces and no underscores."""
     return tidy(name).casefold().replace("_", "").replace(" ", "")
 
 
-def named(names: Sequence[str], columns: Sequence[pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:
-    """A column with no name goes by its place. One with no values either is only a trailing separator."""
-    table, seen = {}, Counter[str]()
-    for place, (name, column) in enumerate(zip(map(tidy, names), columns, strict=True), 1):
-        if name or column.null_count < len(column):
-            name = name or f"{'unnamed' if any(names) else 'column'}{place}"
-            seen[name] += 1
-            table[name + f" ({seen[name]})" * (seen[name] > 1)] = column
+def name_columns(
+    names: Sequence[str], columns: Sequence[pa.ChunkedArray]
+) -> dict[str, pa.ChunkedArray]:
+    """Give every column a name. A repeated name gets a number, and a blank one the position.
+
+    A column with neither a name nor any value comes from a trailing separator, and is dropped.
+    """
+    prefix = "unnamed" if any(names) else "column"
+    table = {}
+    seen = Counter[str]()
+    for position, (written, column) in enumerate(zip(names, columns, strict=True), start=1):
+        name = tidy(written)
+        if not name:
+            if column.null_count == len(column):
+                continue
+            name = f"{prefix}{position}"
+        seen[name] += 1
+        if seen[name] > 1:
+            name = f"{name} ({seen[name]})"
+        table[name] = column
     return table

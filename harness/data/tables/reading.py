@@ -4,26 +4,30 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import pyarrow as pa
 
 from harness.data.arrays import MAX_UNPACKED_BYTES, refuse_oversized
 from harness.data.tables.layout import HEAD_ROWS, assemble, find_layout
-from harness.data.tables.raw import RawTable, Wanted, name_key, named
+from harness.data.tables.raw import RawTable, Wanted, name_columns, name_key
 from harness.errors import InputError, suggest
 from harness.task.schema import Data
 
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
+
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+MAX_PARQUET_VALUES = MAX_UNPACKED_BYTES // 8  # each becomes a float64
 
 
 def read_table(source: Path | pd.DataFrame, data: Data, wanted: Wanted) -> RawTable:
+    """Read a DataFrame, a Parquet file or a workbook. Any other file is read as delimited text."""
     if isinstance(source, pd.DataFrame):
-        return _from_columns(
-            "the data",
-            [str(name) for name in source.columns],
-            [_from_series(own) for _, own in source.items()],
-        )
+        names = [str(name) for name in source.columns]
+        columns = [_from_series(values) for _, values in source.items()]
+        return _from_columns("the data", names, columns)
     if source.suffix.lower() in (".parquet", ".pq"):
         return _read_parquet(source)
     if source.suffix.lower() in WORKBOOKS:
@@ -34,15 +38,15 @@ def read_table(source: Path | pd.DataFrame, data: Data, wanted: Wanted) -> RawTa
 
 
 def _from_series(values: pd.Series) -> pa.ChunkedArray:
-    return pa.chunked_array(
-        [pa.array(values if values.dtype.kind in "iuf" else values.astype("string"))]
-    )
+    if values.dtype.kind not in "iuf":  # all but integers and floats are read as text
+        values = values.astype("string")
+    return pa.chunked_array([pa.array(values)])
 
 
 def _from_columns(place: str, names: Sequence[str], columns: Sequence[pa.ChunkedArray]) -> RawTable:
     if not columns or not len(columns[0]):
         raise InputError(f"{place} is empty.")
-    return RawTable(place, named(names, columns))
+    return RawTable(place, name_columns(names, columns))
 
 
 def _read_parquet(path: Path) -> RawTable:
@@ -50,25 +54,43 @@ def _read_parquet(path: Path) -> RawTable:
 
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
-            if (
-                values := file.metadata.num_rows * file.metadata.num_columns
-            ) > MAX_UNPACKED_BYTES // 8:
+            value_count = file.metadata.num_rows * file.metadata.num_columns
+            if value_count > MAX_PARQUET_VALUES:
                 raise InputError(
-                    f"{path.name} unpacks to {values:,} values, and the limit is {MAX_UNPACKED_BYTES // 8:,}."
+                    f"{path.name} unpacks to {value_count:,} values, "
+                    f"and the limit is {MAX_PARQUET_VALUES:,}."
                 )
-            table = file.read(
-                columns=[
-                    name
-                    for name in file.schema_arrow.names
-                    if not name.startswith("__index_level_")
-                ]
-            )
+            # pandas stores a DataFrame's unnamed index as a column with a name of this form.
+            names = [
+                name for name in file.schema_arrow.names if not name.startswith("__index_level_")
+            ]
+            table = file.read(columns=names)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path.name} is not a whole Parquet file ({error}).") from None
     return _from_columns(path.name, table.column_names, table.columns)
 
 
 def _read_workbook(path: Path, data: Data, wanted: Wanted) -> RawTable:
+    sheets = _load_sheets(path, data.sheet)
+    chosen = max(sheets, key=lambda name: _sheet_rank(sheets[name], wanted))
+    rows = []
+    for row in sheets[chosen].to_python(skip_empty_area=False):
+        rows.append([_cell_text(cell) for cell in row])
+
+    head = rows[: HEAD_ROWS + (data.skip_rows or 0)]
+    layout = find_layout(head, data, wanted, path.name)
+    columns = []
+    for position in range(layout.width):
+        cells = [row[position].strip() or None for row in rows[layout.start :]]
+        columns.append(pa.chunked_array([cells], pa.string()))
+    notes = []
+    if len(sheets) > 1:
+        notes.append(f"read the sheet {chosen!r}, of {len(sheets)}; data.sheet chooses another")
+    return assemble(columns, replace(layout, notes=notes + layout.notes), path.name)
+
+
+def _load_sheets(path: Path, sheet: str | None) -> dict[str, "CalamineSheet"]:
+    """Load the named sheet, or all of them if none is named."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -76,39 +98,25 @@ def _read_workbook(path: Path, data: Data, wanted: Wanted) -> RawTable:
             with zipfile.ZipFile(path) as archive:
                 refuse_oversized(archive, path.name)
         with CalamineWorkbook.from_path(str(path)) as book:
-            if data.sheet is not None and data.sheet not in book.sheet_names:
+            if sheet is not None and sheet not in book.sheet_names:
                 raise InputError(
-                    f"{path.name} has no sheet {data.sheet!r}. {suggest(data.sheet, book.sheet_names)}"
+                    f"{path.name} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}"
                 )
-            sheets = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False)
-                for name in book.sheet_names
-                if data.sheet in (None, name)
-            }
+            names = book.sheet_names if sheet is None else [sheet]
+            return {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{path.name} is not a whole workbook ({error}).") from None
 
-    def fit(name: str) -> tuple[bool, int]:
-        cells = {name_key(str(cell)) for row in sheets[name].to_python(nrows=20) for cell in row}
-        return bool(cells & set(map(name_key, wanted.names))), sheets[name].height * sheets[
-            name
-        ].width
 
-    chosen = max(sheets, key=fit)
-    rows = [
-        [_cell_text(cell) for cell in row]
-        for row in sheets[chosen].to_python(skip_empty_area=False)
-    ]
-    layout = find_layout(rows[: HEAD_ROWS + (data.skip_rows or 0)], data, wanted, path.name)
-    columns = [
-        pa.chunked_array([[row[at].strip() or None for row in rows[layout.start :]]], pa.string())
-        for at in range(layout.width)
-    ]
-    notes = [f"read the sheet {chosen!r}, of {len(sheets)}; data.sheet chooses another"] * (
-        len(sheets) > 1
-    )
-    return assemble(columns, replace(layout, notes=notes + layout.notes), path.name)
+def _sheet_rank(sheet: "CalamineSheet", wanted: Wanted) -> tuple[bool, int]:
+    """A sheet that names a wanted column near its top ranks highest, and then the largest."""
+    top_cells: set[str] = set()
+    for row in sheet.to_python(nrows=20):
+        top_cells.update(name_key(str(cell)) for cell in row)
+    has_wanted_name = any(name_key(name) in top_cells for name in wanted.names)
+    return has_wanted_name, sheet.height * sheet.width
 
 
 def _cell_text(cell: object) -> str:
+    """A workbook stores whole numbers as floats, whose ".0" the user never wrote."""
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
