@@ -3,32 +3,35 @@
 from collections.abc import Sequence
 
 from harness.authoring.choices import Choice
+from harness.authoring.sections import Sections
 from harness.render.text import terminal_text, toml_text
 
-Sections = dict[str, dict[str, Choice]]
+LIST_KEYS = ("layers", "drop")  # written with each item on a line of its own
 
 
 def task_text(name: str, sections: Sections, notes: Sequence[str]) -> str:
-    lines = [
-        *(f"# {terminal_text(note)}." for note in notes),
-        "format = 1",
-        f"name = {toml_text(name)}",
-    ]
+    """Write a task as TOML, with the notes on its data as comments at the top."""
+    lines = [f"# {terminal_text(note)}." for note in notes]
+    lines.append("format = 1")
+    lines.append(f"name = {toml_text(name)}")
     for section, choices in sections.items():
         lines += ["", f"[{section}]"]
         for key, choice in choices.items():
-            if key in ("layers", "drop"):
-                items = [
-                    item if isinstance(item, Choice) else Choice(item) for item in choice.value
-                ]
-                lines += [
-                    f"{key} = [{_comment(choice)}",
-                    *(f"  {toml_text(item.value)},{_comment(item)}" for item in items),
-                    "]",
-                ]
+            if key in LIST_KEYS:
+                lines += _list_lines(key, choice)
             else:
                 lines.append(f"{key} = {toml_text(choice.value)}{_comment(choice)}")
     return "\n".join(lines) + "\n"
+
+
+def _list_lines(key: str, choice: Choice) -> list[str]:
+    """An item is either a plain value, or a Choice with a reason of its own."""
+    lines = [f"{key} = [{_comment(choice)}"]
+    for value in choice.value:
+        item = value if isinstance(value, Choice) else Choice(value)
+        lines.append(f"  {toml_text(item.value)},{_comment(item)}")
+    lines.append("]")
+    return lines
 
 
 def _comment(choice: Choice) -> str:

@@ -11,6 +11,7 @@ from harness.task.files import load_task
 
 
 def passengers():
+    """A table with an identifier, free text, a constant column and five missing fares."""
     random = np.random.RandomState(0)
     table = pd.DataFrame(
         {
@@ -30,32 +31,20 @@ def test_a_messy_table_becomes_a_task_that_learns():
     passengers().to_csv("list.csv", index=False)
     file = harness.new("list.csv", "Saved", "tasks/list.toml")
     task = load_task(file).task
-    assert (task.data.drop, task.train.loss) == (
-        ["PassengerId", "name", "ship"],
-        "binary_cross_entropy",
-    )
-    assert (
-        "'fare' has 5 missing value(s)" in file.read_text()
-        and "# an identifier" in file.read_text()
-    )
+    assert task.data.drop == ["PassengerId", "name", "ship"]
+    assert task.train.loss == "binary_cross_entropy"
+    assert "'fare' has 5 missing value(s)" in file.read_text()
+    assert "# an identifier" in file.read_text()
     assert harness.run(file, "chainer")[0].test_accuracy > 0.9
 
 
 def test_a_dataframe_and_arrays_serve_as_data():
-    wine, diabetes = (
-        datasets.load_wine(as_frame=True).frame,
-        datasets.load_diabetes(return_X_y=True),
-    )
-    classes, amounts = (
-        harness.matrix(
-            [harness.new(wine, "target", "wine.toml"), harness.new(diabetes, out="sugar.toml")],
-            "chainer",
-        )
-        .to_frame()
-        .sort_values("task", ascending=False)
-        .itertuples()
-    )
-    assert classes.test_accuracy > 0.9 and amounts.test_r2 > 0.3
+    wine = harness.new(datasets.load_wine(as_frame=True).frame, "target", "wine.toml")
+    diabetes = harness.new(datasets.load_diabetes(return_X_y=True), out="sugar.toml")
+    results = harness.matrix([wine, diabetes], "chainer").to_frame().set_index("task")
+    assert len(results) == 2
+    assert results.loc["wine", "test_accuracy"] > 0.9
+    assert results.loc["sugar", "test_r2"] > 0.3
 
 
 def test_a_file_with_no_header_is_predicted_with_or_without_its_target():
@@ -71,22 +60,21 @@ def test_a_file_with_no_header_is_predicted_with_or_without_its_target():
 def test_a_folder_of_images_is_learnt_and_predicted():
     random = np.random.RandomState(0)
     for index in range(40):
-        name, size = ("dark", "light")[index % 2], (12, 10) if index > 3 else (20, 20)
-        Path("pictures", name).mkdir(parents=True, exist_ok=True)
-        pixels = random.randint(0, 100, (*size, 3)) + 150 * (index % 2)
-        Image.fromarray(pixels.astype(np.uint8)).save(
-            f"pictures/{name}/{index}.{('png', 'JPG', 'bmp')[index % 3]}"
-        )
+        is_light = index % 2 == 1
+        folder = Path("pictures", "light" if is_light else "dark")
+        folder.mkdir(parents=True, exist_ok=True)
+        size = (12, 10) if index > 3 else (20, 20)
+        pixels = random.randint(0, 100, (*size, 3))
+        if is_light:
+            pixels += 150
+        suffix = ("png", "JPG", "bmp")[index % 3]
+        Image.fromarray(pixels.astype(np.uint8)).save(folder / f"{index}.{suffix}")
     Path("pictures/dark/Thumbs.db").touch()
     file = harness.new("pictures")
     assert load_task(file).task.data.image_size == [12, 10]
     harness.run(file, "chainer", epochs=15, save="model")
-    assert harness.predict("model", "pictures/light/1.JPG", "pictures/dark/0.png")[
-        "prediction"
-    ].tolist() == [
-        "light",
-        "dark",
-    ]
+    answers = harness.predict("model", "pictures/light/1.JPG", "pictures/dark/0.png")
+    assert answers["prediction"].tolist() == ["light", "dark"]
     harness.describe(file, plot="samples.svg")
     assert Path("samples.svg").read_text().count("<image") == 30
 
@@ -120,14 +108,10 @@ def test_hostile_names_stay_text_in_the_task_file():
 def test_describe_gives_the_classes_and_each_layers_cost():
     description = harness.describe("iris", plot="pairs.svg")
     assert description.classes["rows"].tolist() == [50, 50, 50]
-    assert description.layers[["parameters", "FLOPs"]].to_numpy().tolist() == [
-        [25, 40],
-        [30, 50],
-        [18, 30],
-    ]
-    assert (
-        "73 parameters" in str(description) and "petal width (cm)" in Path("pairs.svg").read_text()
-    )
+    assert description.layers["parameters"].tolist() == [25, 30, 18]
+    assert description.layers["FLOPs"].tolist() == [40, 50, 30]
+    assert "73 parameters" in str(description)
+    assert "petal width (cm)" in Path("pairs.svg").read_text()
 
 
 def test_a_test_file_with_other_labels_is_refused():
@@ -138,7 +122,6 @@ def test_a_test_file_with_other_labels_is_refused():
 
 
 def test_years_are_a_feature_and_a_frames_index_is_not():
-    pd.DataFrame({"year": range(1950, 2010), "y": np.arange(60) % 2}).sample(
-        frac=0.9, random_state=0
-    ).to_csv("years.csv")
+    table = pd.DataFrame({"year": range(1950, 2010), "y": np.arange(60) % 2})
+    table.sample(frac=0.9, random_state=0).to_csv("years.csv")
     assert load_task(harness.new("years.csv", "y")).task.data.drop == ["unnamed1"]
