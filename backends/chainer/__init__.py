@@ -11,15 +11,19 @@ from chainer.training import extensions
 from harness.worker import Array, Backend, Epochs, Setup, Weights
 from harness.worker.folding import count_folds
 
-from .model import build_model, channels_first, neutral_arrays
+from .model import build_model, channels_first, weight_views
 from .stock import StockLoop
 from .tuned import TunedLoop
 
 EACH_EPOCH = (1, "epoch")
+SCORES_PREFIX = "scores/"
 
 
 class SharedEvaluator(extensions.Evaluator):
-    """Scores with the harness's code. Chainer's own takes a mean of batch means, which overweights a short batch."""
+    """Scores with the harness's code.
+
+    Chainer's own Evaluator takes a mean of batch means, which gives a short batch too much weight.
+    """
 
     default_name = "scores"
 
@@ -28,23 +32,27 @@ class SharedEvaluator(extensions.Evaluator):
         self.epochs = epochs
 
     def evaluate(self) -> dict[str, float]:
-        return {f"scores/{name}": value for name, value in self.epochs.evaluate().items()}
+        """The epoch's scores, with the prefix under which Chainer reports an extension's values."""
+        return {SCORES_PREFIX + name: value for name, value in self.epochs.evaluate().items()}
 
 
 class Chainer(Backend):
+    """The backend for Chainer, on the CPU."""
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         np.random.seed(setup.seed)  # dropout draws from it
         chainer.global_config.dtype = np.dtype(np.float32)
         tuned = setup.mode == "tuned"
         self.model = build_model(setup.layers, fold=tuned)
-        self.loop = (TunedLoop if tuned else StockLoop)(setup, self.model)
-        self.techniques = self.loop.techniques + ["folded-pooling"] * (
-            tuned and count_folds(setup.layers) > 0
-        )
+        loop_type = TunedLoop if tuned else StockLoop
+        self.loop = loop_type(setup, self.model)
+        self.techniques = list(self.loop.techniques)
+        if tuned and count_folds(setup.layers) > 0:
+            self.techniques.append("folded-pooling")
 
     def load(self, weights: Weights) -> None:
-        for key, array in neutral_arrays(self.model).items():
+        for key, array in weight_views(self.model).items():
             array[...] = weights[key]
 
     def train(self, epochs: Epochs) -> None:
@@ -56,21 +64,19 @@ class Chainer(Backend):
             updater.loss_sum = 0.0
 
         def log_row(logged: dict[str, Any]) -> None:
-            epochs.resume(
-                {
-                    key.removeprefix("scores/"): value
-                    for key, value in logged.items()
-                    if "scores/" in key
-                }
-            )
+            scores = {}
+            for key, value in logged.items():
+                if key.startswith(SCORES_PREFIX):
+                    scores[key.removeprefix(SCORES_PREFIX)] = value
+            epochs.resume(scores)
 
+        log_report = extensions.LogReport(trigger=EACH_EPOCH, postprocess=log_row, filename=None)
         with tempfile.TemporaryDirectory() as folder:
             trainer = training.Trainer(updater, (len(epochs), "epoch"), out=folder)
+            # Extensions run from the highest priority down, so the clock stops before the scoring.
             trainer.extend(stop_clock, trigger=EACH_EPOCH, priority=training.PRIORITY_WRITER + 1)
             trainer.extend(SharedEvaluator(epochs), trigger=EACH_EPOCH)
-            trainer.extend(
-                extensions.LogReport(trigger=EACH_EPOCH, postprocess=log_row, filename=None)
-            )
+            trainer.extend(log_report)
             trainer.run()
 
     def outputs(self, x: Array) -> Array:
@@ -78,7 +84,7 @@ class Chainer(Backend):
             return self.model(channels_first(x)).array
 
     def weights(self) -> Weights:
-        return neutral_arrays(self.model)
+        return weight_views(self.model)
 
     def wait(self) -> None:
-        """NumPy has finished when it returns."""
+        """There is nothing to wait for: Chainer computes with NumPy, which is synchronous."""

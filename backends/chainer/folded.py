@@ -19,38 +19,56 @@ def folded_convolution(
     bias: Variable,
     activate: Callable[[Variable], Variable],
 ) -> Variable:
-    size, span, (down, across), (height, width, filters) = (
-        fold.pool.size,
-        fold.span,
-        fold.blocks,
-        fold.pool.output,
-    )
-    batch, channels, area = len(x), fold.conv.input[-1], size**2
-    (top, rows, bottom), (left, columns, right) = fold.margins
-    if (rows, columns) != x.shape[2:]:
-        x = F.get_item(x, (..., slice(rows), slice(columns)))
-    x = F.pad(
-        F.transpose(x, (1, 2, 3, 0)), ((0, 0), (top, bottom), (left, right), (0, 0)), "constant"
-    )
-    x = F.transpose(F.reshape(x, (channels, down, size, across, size, batch)), (0, 2, 4, 1, 3, 5))
-    # With width and batch merged, a step to the next block is a dilation by the batch's size.
-    patches = F.im2col(
-        F.reshape(x, (1, channels * area, down, across * batch)), span, dilate=(1, batch)
-    )
+    """Apply the convolution, its activation `activate`, and the pool, to NCHW images."""
+    batch = len(x)
+    channels = fold.conv.input[-1]
+    height, width, filters = fold.pool.output
+    area = fold.pool.size**2
 
-    spread = F.matmul(F.reshape(kernel, (filters * channels, -1)), fold.spreader, transb=True)
-    matrix = F.transpose(
-        F.reshape(spread, (filters, channels, span**2, area, area)), (4, 0, 1, 3, 2)
-    )
-    y = F.matmul(
-        F.reshape(matrix, (area * filters, -1)), F.reshape(patches, (channels * area * span**2, -1))
-    )
+    patches = _patches(fold, x)
+    matrix = _block_kernel(fold, kernel)
+    y = F.matmul(matrix, F.reshape(patches, (channels * area * fold.span**2, -1)))
     y = activate(F.reshape(y, (area, filters, -1)) + F.reshape(bias, (1, filters, 1)))
 
     if fold.pool.type == "avg_pool":
         pooled = F.sum(y, axis=0) * (1 / area)
     else:
-        pooled, *rivals = F.separate(y)
-        for rival in rivals:  # F.maximum gives a tie's gradient to its first argument
-            pooled = F.maximum(pooled, rival)
-    return F.transpose(F.reshape(pooled, (filters, height, width, batch)), (3, 0, 1, 2))
+        # Between equal values the gradient must go to the first, which is what F.maximum does.
+        pooled, *candidates = F.separate(y)
+        for candidate in candidates:
+            pooled = F.maximum(pooled, candidate)
+    pooled = F.reshape(pooled, (filters, height, width, batch))
+    return F.transpose(pooled, (3, 0, 1, 2))
+
+
+def _patches(fold: Fold, x: Variable) -> Variable:
+    """For each block of outputs in each image, all the pixels that it sees."""
+    batch = len(x)
+    channels = fold.conv.input[-1]
+    size = fold.pool.size
+    blocks_down, blocks_across = fold.blocks
+    rows, columns = fold.margins
+
+    if (rows.used, columns.used) != x.shape[2:]:
+        x = F.get_item(x, (..., slice(rows.used), slice(columns.used)))
+    x = F.transpose(x, (1, 2, 3, 0))  # channels, height, width, batch
+    pads = ((0, 0), (rows.before, rows.after), (columns.before, columns.after), (0, 0))
+    x = F.pad(x, pads, "constant")
+
+    # Move each block's pixels into the channels.
+    x = F.reshape(x, (channels, blocks_down, size, blocks_across, size, batch))
+    x = F.transpose(x, (0, 2, 4, 1, 3, 5))
+    x = F.reshape(x, (1, channels * size**2, blocks_down, blocks_across * batch))
+    # With width and batch merged, a step to the next block is a dilation by the batch's size.
+    return F.im2col(x, fold.span, dilate=(1, batch))
+
+
+def _block_kernel(fold: Fold, kernel: Variable) -> Variable:
+    """The kernel as a matrix from one patch to every filter at every output of the block."""
+    channels = fold.conv.input[-1]
+    filters = fold.pool.output[-1]
+    area = fold.pool.size**2
+    matrix = F.matmul(F.reshape(kernel, (filters * channels, -1)), fold.spreader, transb=True)
+    matrix = F.reshape(matrix, (filters, channels, fold.span**2, area, area))
+    matrix = F.transpose(matrix, (4, 0, 1, 3, 2))
+    return F.reshape(matrix, (area * filters, -1))

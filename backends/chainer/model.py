@@ -15,6 +15,8 @@ from .folded import folded_convolution
 
 Variable = Any
 Function = Callable[[Variable], Variable]
+
+# The names under which Chainer's links keep each of the harness's tensors.
 _ATTRIBUTES = {
     "kernel": ["W"],
     "scale": ["gamma"],
@@ -25,33 +27,40 @@ _ATTRIBUTES = {
 
 
 def build_model(layers: Sequence[Layer], *, fold: bool) -> chainer.Sequential:
-    stack = []
+    """The layers in sequence. With `fold`, a convolution and its pool become one link."""
+    stack: list[Any] = []  # links and plain functions
     for item in with_folds(layers, enabled=fold):
-        owner, last = (item.conv, item.pool) if isinstance(item, Fold) else (item, item)
-        stack.append(FoldedConvolution(item) if isinstance(item, Fold) else LAYERS[item.type](item))
-        if owner.tensors:
-            stack[-1].layer = owner
+        if isinstance(item, Fold):
+            link = FoldedConvolution(item)
+            first, last = item.conv, item.pool
+        else:
+            link = LAYERS[item.type](item)
+            first = last = item
+        if first.tensors:
+            link.layer = first  # weight_views finds the link's keys here
+        stack.append(link)
         if last.activation:
             stack.append(_activation(last))
     return chainer.Sequential(*stack)
 
 
-def neutral_arrays(model: chainer.Link) -> Weights:
+def weight_views(model: chainer.Link) -> Weights:
     """Views of the model's arrays, with the harness's keys and axes."""
-    arrays = {}
+    views = {}
     for link in model.links():
-        for key in link.layer.tensors if hasattr(link, "layer") else ():
-            held = next(
-                getattr(link, name)
-                for name in _ATTRIBUTES[key.rpartition(".")[2]]
-                if hasattr(link, name)
-            )
-            array = chainer.as_array(held)
-            arrays[key] = array.transpose(2, 3, 1, 0) if array.ndim == 4 else array.T
-    return arrays
+        if not hasattr(link, "layer"):
+            continue
+        for key in link.layer.tensors:
+            part = key.rpartition(".")[2]
+            attribute = next(name for name in _ATTRIBUTES[part] if hasattr(link, name))
+            array = chainer.as_array(getattr(link, attribute))
+            # Chainer's kernels are (out, in, height, width) and (out, in).
+            views[key] = array.transpose(2, 3, 1, 0) if array.ndim == 4 else array.T
+    return views
 
 
 def channels_first(x: Array) -> Array:
+    """A view of NHWC images as NCHW. Flat rows stay as they are."""
     return x.transpose(0, 3, 1, 2) if x.ndim == 4 else x
 
 
@@ -59,7 +68,7 @@ def _activation(layer: Layer) -> Function:
     functions: dict[str | None, Function] = {
         None: lambda x: x,
         "relu": F.relu,
-        # Chainer's own has the slope 1 at zero.
+        # At exactly zero, Chainer's own leaky_relu has the gradient 1 rather than the slope.
         "leaky_relu": lambda x: layer.slope * x + (1 - layer.slope) * F.relu(x),
         "tanh": F.tanh,
         "sigmoid": F.sigmoid,
@@ -69,62 +78,77 @@ def _activation(layer: Layer) -> Function:
 
 
 class Convolution(L.Convolution2D):
-    """Chainer pads both sides alike, so an odd pixel is added beforehand."""
+    """A convolution that may have one more pixel of padding after the image than before it.
+
+    Chainer pads both sides alike, so that pixel is added beforehand.
+    """
 
     def __init__(self, layer: Layer) -> None:
-        evenly = [before for before, _ in layer.pads]
+        even_pads = tuple(before for before, _ in layer.pads)
         super().__init__(
-            layer.input[-1], layer.output[-1], layer.size, layer.stride, tuple(evenly), initialW=0
+            layer.input[-1], layer.output[-1], layer.size, layer.stride, even_pads, initialW=0
         )
-        self.odd = [(0, after - before) for before, after in layer.pads]
+        self.extra_pads = [(0, after - before) for before, after in layer.pads]
+        self.has_extra_pads = any(before != after for before, after in layer.pads)
 
     def forward(self, x: Variable) -> Variable:
-        return super().forward(
-            F.pad(x, [(0, 0), (0, 0), *self.odd], "constant") if any(map(any, self.odd)) else x
-        )
+        """Pad and convolve."""
+        if self.has_extra_pads:
+            x = F.pad(x, [(0, 0), (0, 0), *self.extra_pads], "constant")
+        return super().forward(x)
 
 
 class FoldedConvolution(Convolution):
+    """A convolution, its activation and its pool in one link."""
+
     def __init__(self, fold: Fold) -> None:
         super().__init__(fold.conv)
         self.fold = fold
 
     def forward(self, x: Variable) -> Variable:
+        """Convolve, activate and pool."""
         return folded_convolution(self.fold, x, self.W, self.b, _activation(self.fold.conv))
 
 
 class BatchNorm(L.BatchNormalization):
-    """Chainer's own keeps the unbiased variance."""
+    """Batch norm that tracks the biased variance. Chainer's own tracks the unbiased one."""
 
     def forward(self, x: Variable) -> Variable:
+        """Normalize. While Chainer updates the running variance, it is scaled to be unbiased."""
         if not chainer.config.train:
             return super().forward(x)
         count = x.size // x.shape[1]
-        unbias = count / max(count - 1, 1)
-        self.avg_var *= unbias
+        correction = count / max(count - 1, 1)
+        self.avg_var *= correction
         y = super().forward(x)
-        self.avg_var /= unbias
+        self.avg_var /= correction
         return y
 
 
 class LayerNorm(L.LayerNormalization):
-    """Chainer's own takes only flat rows."""
+    """Layer norm that also takes images. Chainer's own takes only flat rows."""
 
     def forward(self, x: Variable) -> Variable:
+        """Normalize each row, or the channels of each pixel."""
         if x.ndim == 2:
             return super().forward(x)
         pixels = F.transpose(x, (0, 2, 3, 1))
-        normal = super().forward(F.reshape(pixels, (-1, x.shape[1])))
-        return F.transpose(F.reshape(normal, pixels.shape), (0, 3, 1, 2))
+        normalized = super().forward(F.reshape(pixels, (-1, x.shape[1])))
+        return F.transpose(F.reshape(normalized, pixels.shape), (0, 3, 1, 2))
 
 
 class Residual(chainer.ChainList):
+    """A skip connection around its one child link."""
+
     def forward(self, x: Variable) -> Variable:
+        """Add the child's output to its input."""
         return x + self[0](x)
 
 
 def _flatten(x: Variable) -> Variable:
-    return F.reshape(F.transpose(x, (0, 2, 3, 1)) if x.ndim == 4 else x, (len(x), -1))
+    if x.ndim == 4:
+        x = F.transpose(x, (0, 2, 3, 1))  # the task flattens in the order height, width, channels
+    return F.reshape(x, (len(x), -1))
 
 
 LAYERS: dict[str, Callable[[Layer], Any]] = {

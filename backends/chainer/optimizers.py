@@ -8,21 +8,31 @@ from harness.worker import Optimizer
 
 
 class NesterovRule(momentum_sgd.MomentumSGDRule):
-    """Chainer's NesterovAG is another algorithm: it steps ahead from a velocity that it has already advanced."""
+    """Nesterov momentum, as the task defines it.
+
+    Chainer's NesterovAG is another algorithm: it steps ahead from a velocity that it has already
+    advanced.
+    """
 
     def update_core_cpu(self, parameter: Any) -> None:
-        velocity, push = self.state["v"], self.hyperparam.lr * parameter.grad
+        """Update one parameter and its velocity, in place."""
+        velocity = self.state["v"]
+        scaled_gradient = self.hyperparam.lr * parameter.grad
         velocity *= self.hyperparam.momentum
-        velocity -= push
-        parameter.array += self.hyperparam.momentum * velocity - push
+        velocity -= scaled_gradient
+        parameter.array += self.hyperparam.momentum * velocity - scaled_gradient
 
 
 class Nesterov(chainer.optimizers.MomentumSGD):
+    """SGD that updates each parameter by NesterovRule."""
+
     def create_update_rule(self) -> NesterovRule:
+        """The rule for one parameter."""
         return NesterovRule(self.hyperparam)
 
 
 def build_optimizer(spec: Optimizer) -> chainer.Optimizer:
+    """A fresh optimizer that makes the task's updates."""
     if spec.type != "sgd":
         # Chainer does not scale the decay by the learning rate.
         decay = spec.weight_decay * spec.learning_rate
@@ -31,6 +41,6 @@ def build_optimizer(spec: Optimizer) -> chainer.Optimizer:
         )
     if not spec.momentum:
         return chainer.optimizers.SGD(spec.learning_rate)
-    return (Nesterov if spec.nesterov else chainer.optimizers.MomentumSGD)(
-        spec.learning_rate, spec.momentum
-    )
+    if spec.nesterov:
+        return Nesterov(spec.learning_rate, spec.momentum)
+    return chainer.optimizers.MomentumSGD(spec.learning_rate, spec.momentum)

@@ -10,6 +10,7 @@ from harness.worker import Array, Epochs, Setup
 from .model import channels_first
 from .optimizers import build_optimizer
 
+# Each loss function, with the accuracy function that Classifier takes beside it.
 LOSSES = {
     "cross_entropy": (F.softmax_cross_entropy, F.accuracy),
     "binary_cross_entropy": (F.sigmoid_cross_entropy, F.binary_accuracy),
@@ -18,43 +19,61 @@ LOSSES = {
 
 
 class EpochIterator(chainer.dataset.Iterator):
-    """SerialIterator would fill an epoch's last batch from the next epoch."""
+    """Gives the harness's batches.
+
+    Chainer's SerialIterator would fill up an epoch's last batch with rows from the next epoch.
+    """
 
     def __init__(self, dataset: chainer.datasets.TupleDataset, epochs: Epochs) -> None:
-        self.dataset, self.epochs = dataset, epochs
-        self.epoch, self.epoch_detail, self.previous_epoch_detail = 0, 0.0, 0.0
-        self.waiting: list[Array] = []
+        self.dataset = dataset
+        self.epochs = epochs
+        self.remaining: list[Array] = []  # this epoch's batches, with the next one last
+        # The Trainer's triggers read these three to see when an epoch has ended.
+        self.epoch = 0
+        self.epoch_detail = 0.0
+        self.previous_epoch_detail = 0.0
 
     def __next__(self) -> list[tuple[Array, Array]]:
-        self.waiting = self.waiting or self.epochs.batches()[::-1]
-        self.rows = self.waiting.pop()
-        self.epoch += not self.waiting
-        self.previous_epoch_detail, self.epoch_detail = (
-            self.epoch_detail,
-            self.epoch + 0.5 * bool(self.waiting),
-        )
+        if not self.remaining:
+            self.remaining = self.epochs.batches()[::-1]
+        self.rows = self.remaining.pop()
+        self.previous_epoch_detail = self.epoch_detail
+        if self.remaining:
+            self.epoch_detail = self.epoch + 0.5  # any fraction says that the epoch is under way
+        else:
+            self.epoch += 1
+            self.epoch_detail = float(self.epoch)
         return [self.dataset[row] for row in self.rows]
 
 
 class StockUpdater(chainer.training.StandardUpdater):
+    """A StandardUpdater that also sums the loss over the epoch's rows."""
+
     def update_core(self) -> None:
-        # Not through the base class, which would tell the optimizer of each new epoch for nothing.
-        iterator, optimizer = self.get_iterator("main"), self.get_optimizer("main")
-        optimizer.update(optimizer.target, *self.converter(iterator.next()))
+        """Train on the next batch."""
+        # The base class's method would also tell the optimizer of each new epoch, needlessly.
+        iterator = self.get_iterator("main")
+        optimizer = self.get_optimizer("main")
+        x, y = self.converter(iterator.next())
+        optimizer.update(optimizer.target, x, y)
         # LogReport's means are unweighted, so the short batch would count as a full one.
         self.loss_sum += float(optimizer.target.loss.array) * len(iterator.rows)
 
 
 class StockLoop:
+    """Stock mode's model and data: a Classifier and a TupleDataset."""
+
     def __init__(self, setup: Setup, model: chainer.Link) -> None:
-        self.setup, self.classifier = setup, L.Classifier(model, *LOSSES[setup.loss])
+        self.setup = setup
+        loss_function, accuracy_function = LOSSES[setup.loss]
+        self.classifier = L.Classifier(model, loss_function, accuracy_function)
         self.classifier.compute_accuracy = setup.loss != "mse"
+        x = np.ascontiguousarray(channels_first(setup.x))
         y = setup.y if setup.loss == "mse" else setup.y.astype(np.int32)
-        self.dataset = chainer.datasets.TupleDataset(
-            np.ascontiguousarray(channels_first(setup.x)), y
-        )
+        self.dataset = chainer.datasets.TupleDataset(x, y)
         self.techniques: list[str] = []
 
     def updater(self, epochs: Epochs) -> chainer.training.Updater:
+        """An updater with a fresh optimizer, which trains on one batch in each update."""
         optimizer = build_optimizer(self.setup.optimizer).setup(self.classifier)
         return StockUpdater(EpochIterator(self.dataset, epochs), optimizer)

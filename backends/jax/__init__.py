@@ -11,45 +11,51 @@ import jax
 from harness.worker import Array, Backend, Epochs, Setup, Weights, walk
 from harness.worker.contract import is_trained
 from harness.worker.folding import count_folds
-from harness.worker.tuning import is_small, keep_freed_memory, stacked_batches
+from harness.worker.tuning import BatchStack, is_small, keep_freed_memory, stacked_batches
 from jax import lax
 
-from .model import LOSSES, TUNED_LOSSES, Pass, Tensor, forward
+from .model import LOSSES, TUNED_LOSSES, ForwardPass, Tensor, Tensors, forward
 from .optimizers import build_optimizer
 
 
 class State(NamedTuple):
-    parameters: dict[str, Tensor]
-    statistics: dict[str, Tensor]
+    """Everything that a training step changes."""
+
+    parameters: Tensors
+    statistics: Tensors  # batch norm's running means and variances
     optimizer: Any = None
-    key: Tensor = None
+    key: Tensor = None  # dropout's random key
 
 
 class Jax(Backend):
+    """The backend for JAX."""
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        on_cpu, tuned = setup.device == "cpu", setup.mode == "tuned"
-        if tuned and is_small(setup):  # both are read when the first device is asked for
+        on_cpu = setup.device == "cpu"
+        tuned = setup.mode == "tuned"
+        if tuned and is_small(setup):
+            # JAX reads both settings when it is first asked for a device, so they come before that.
             os.environ["PJRT_NPROC"] = "1"
             jax.config.update("jax_cpu_enable_async_dispatch", False)
             self.techniques.append("one-thread")
         self.device = jax.devices(setup.device)[0]  # raises where there is no such device
         self.optimizer = build_optimizer(setup.optimizer)
-        self.loss = (TUNED_LOSSES if tuned else LOSSES)[setup.loss]
+        self.loss = TUNED_LOSSES[setup.loss] if tuned else LOSSES[setup.loss]
+
         folds = count_folds(setup.layers) if tuned and on_cpu else 0
         self.fold = folds > 0
-        # On a CPU, XLA's convolutions are several times slower inside a loop than outside.
-        self.loop = tuned and (
-            not on_cpu or folds == sum(layer.type == "conv2d" for layer in walk(setup.layers))
-        )
-        self.predict = jax.jit(
-            lambda tensors, x: forward(setup.layers, x, Pass(tensors, False, self.fold))
-        )
+        # On a CPU, XLA's convolutions are several times slower inside a loop than outside. So the
+        # loop is compiled there only if folding has turned every one into a matrix product.
+        convolutions = sum(layer.type == "conv2d" for layer in walk(setup.layers))
+        self.loop = tuned and (not on_cpu or folds == convolutions)
+
+        self.predict = jax.jit(self._predict)
         self.step = jax.jit(self._step, donate_argnums=(0,) if tuned else ())
         if tuned:
-            self.techniques += [*keep_freed_memory(), "donated-buffers"] + [
-                "folded-pooling"
-            ] * self.fold
+            self.techniques += [*keep_freed_memory(), "donated-buffers"]
+        if self.fold:
+            self.techniques.append("folded-pooling")
         if self.loop:
             self.techniques += ["compiled-epoch", "resident-data"]
             self.data = jax.device_put((setup.x, setup.y), self.device)
@@ -57,9 +63,8 @@ class Jax(Backend):
 
     def load(self, weights: Weights) -> None:
         parameters = {key: value for key, value in weights.items() if is_trained(key)}
-        self.state = State(
-            parameters, {key: weights[key] for key in weights.keys() - parameters.keys()}
-        )
+        statistics = {key: value for key, value in weights.items() if not is_trained(key)}
+        self.state = State(parameters, statistics)
 
     def train(self, epochs: Epochs) -> None:
         setup = self.setup
@@ -68,14 +73,22 @@ class Jax(Backend):
         zeros = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
         key = jax.random.PRNGKey(setup.seed) if setup.has("dropout") else None
         self.state = jax.device_put(self.state._replace(optimizer=zeros, key=key), self.device)
+        if self.loop:
+            self._train_by_epoch(epochs)
+        else:
+            self._train_by_step(epochs)
+
+    def _train_by_epoch(self, epochs: Epochs) -> None:
         for order in epochs:
-            if self.loop:
-                self.state, total = self.epoch(
-                    self.state, stacked_batches(setup, order), *self.data
-                )
-                epochs.end(float(total) / len(order))
-                continue
-            state, losses = self.state, []
+            stacks = stacked_batches(self.setup, order)
+            self.state, loss_sum = self.epoch(self.state, stacks, *self.data)
+            epochs.end(float(loss_sum) / len(order))
+
+    def _train_by_step(self, epochs: Epochs) -> None:
+        setup = self.setup
+        for _ in epochs:
+            state = self.state
+            losses = []
             for rows in epochs.batches():
                 state, loss = self.step(state, setup.x[rows], setup.y[rows])
                 losses.append(loss)
@@ -83,56 +96,59 @@ class Jax(Backend):
             epochs.end(losses)
 
     def _epoch(
-        self, state: State, stacks: list[tuple[Tensor, Tensor]], x: Tensor, y: Tensor
+        self, state: State, stacks: list[BatchStack], x: Tensor, y: Tensor
     ) -> tuple[State, Tensor]:
-        def step(
-            batches: Tensor, index: Tensor, carried: tuple[State, Tensor]
-        ) -> tuple[State, Tensor]:
-            rows = batches[index]
-            state, loss = self._step(
-                carried[0], x.take(rows, axis=0, mode="clip"), y.take(rows, axis=0, mode="clip")
-            )
-            return state, carried[1] + loss * len(rows)
+        """The state after one epoch, and the sum of its rows' losses."""
 
-        carried = state, np.float32(0)
-        for batches, count in stacks:
-            carried = lax.fori_loop(0, count, partial(step, batches), carried)
-        return carried
+        def step(
+            batches: Tensor, index: Tensor, carry: tuple[State, Tensor]
+        ) -> tuple[State, Tensor]:
+            state, loss_sum = carry
+            rows = batches[index]
+            x_batch = x.take(rows, axis=0, mode="clip")
+            y_batch = y.take(rows, axis=0, mode="clip")
+            state, loss = self._step(state, x_batch, y_batch)
+            return state, loss_sum + loss * len(rows)
+
+        carry = (state, np.float32(0))
+        for stack in stacks:
+            carry = lax.fori_loop(0, stack.used, partial(step, stack.batches), carry)
+        return carry
 
     def _step(self, state: State, x: Tensor, y: Tensor) -> tuple[State, Tensor]:
-        def mean_loss(
-            parameters: dict[str, Tensor],
-        ) -> tuple[Tensor, tuple[dict[str, Tensor], Tensor]]:
-            run = Pass(parameters | state.statistics, True, self.fold, state.key)
-            return self.loss(forward(self.setup.layers, x, run), y).mean(), (
-                run.statistics,
-                run.key,
-            )
+        """The state after one batch, and the batch's mean loss."""
 
-        (loss, (statistics, key)), gradients = jax.value_and_grad(mean_loss, has_aux=True)(
-            state.parameters
-        )
+        def mean_loss(parameters: Tensors) -> tuple[Tensor, tuple[Tensors, Tensor]]:
+            tensors = parameters | state.statistics
+            run = ForwardPass(tensors, training=True, fold=self.fold, key=state.key)
+            outputs = forward(self.setup.layers, x, run)
+            loss = self.loss(outputs, y).mean()
+            return loss, (run.statistics, run.key)
+
+        differentiate = jax.value_and_grad(mean_loss, has_aux=True)
+        (loss, (statistics, key)), gradients = differentiate(state.parameters)
         updates, optimizer = self.optimizer.update(gradients, state.optimizer, state.parameters)
-        return State(
-            optax.apply_updates(state.parameters, updates), statistics, optimizer, key
-        ), loss
+        parameters = optax.apply_updates(state.parameters, updates)
+        return State(parameters, statistics, optimizer, key), loss
+
+    def _predict(self, tensors: Tensors, x: Tensor) -> Tensor:
+        run = ForwardPass(tensors, training=False, fold=self.fold)
+        return forward(self.setup.layers, x, run)
 
     def outputs(self, x: Array) -> Array:
-        return np.asarray(
-            self.predict(
-                jax.device_put(self.state.parameters | self.state.statistics, self.device), x
-            )
-        )
+        tensors = jax.device_put(self.state.parameters | self.state.statistics, self.device)
+        return np.asarray(self.predict(tensors, x))
 
     def weights(self) -> Weights:
         return jax.device_get(self.state.parameters | self.state.statistics)
 
     def wait(self) -> None:
-        jax.block_until_ready(
-            next(iter(self.state.parameters.values()))
-        )  # one call's results are ready together
+        """Wait for any one parameter, since all the results of a call become ready together."""
+        parameter = next(iter(self.state.parameters.values()))
+        jax.block_until_ready(parameter)
 
     def device_facts(self) -> dict[str, Any]:
+        """The GPU's name and peak memory, or nothing on a CPU."""
         if self.setup.device == "cpu":
             return {}
         peak = self.device.memory_stats()["peak_bytes_in_use"]

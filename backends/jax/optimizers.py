@@ -9,14 +9,19 @@ from harness.worker import Optimizer
 
 
 def build_optimizer(spec: Optimizer) -> optax.GradientTransformation:
+    """The transformation that makes the task's updates."""
     if spec.type == "sgd":
         return optax.sgd(spec.learning_rate, spec.momentum or None, spec.nesterov)
 
     def update(gradients: Any, state: Any, parameters: Any = None) -> Any:
-        # optax adds epsilon after the bias correction. Scaling it by that correction puts it before.
+        # optax adds epsilon after the bias correction, and the task adds it before. Dividing
+        # epsilon by that correction makes the two equal.
         epsilon = spec.epsilon / jnp.sqrt(1 - spec.beta2 ** (state.count + 1))
         return optax.scale_by_adam(spec.beta1, spec.beta2, epsilon).update(gradients, state)
 
     adam = optax.GradientTransformation(optax.scale_by_adam().init, update)
-    decay = [optax.add_decayed_weights(spec.weight_decay)] if spec.weight_decay else []
-    return optax.chain(adam, *decay, optax.scale(-spec.learning_rate))
+    transformations = [adam]
+    if spec.weight_decay:
+        transformations.append(optax.add_decayed_weights(spec.weight_decay))
+    transformations.append(optax.scale(-spec.learning_rate))
+    return optax.chain(*transformations)

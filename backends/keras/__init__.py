@@ -21,19 +21,13 @@ if ON_TENSORFLOW:
 
 
 class Keras(Backend):
+    """The backend for Keras. Only on TensorFlow does tuned mode have a loop of its own."""
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        if setup.device == "cuda":  # only the TensorFlow engine's manifest offers it
-            if not tf.config.list_physical_devices("GPU"):
-                raise RuntimeError(
-                    "this build of TensorFlow sees no GPU: install tensorflow[and-cuda]"
-                )
-            tf.config.experimental.enable_tensor_float_32_execution(False)
-        # TensorFlow counts the cores that the process is pinned to. Not every system can pin.
-        if ON_TENSORFLOW and not hasattr(os, "sched_setaffinity"):
-            tf.config.threading.set_intra_op_parallelism_threads(setup.threads)
-            tf.config.threading.set_inter_op_parallelism_threads(setup.threads)
-        # The user's keras.json may choose others.
+        if ON_TENSORFLOW:
+            _configure_tensorflow(setup)
+        # The user's keras.json may have chosen other defaults.
         keras.config.set_dtype_policy("float32")
         keras.config.set_floatx("float32")
         keras.config.set_image_data_format("channels_last")
@@ -49,7 +43,9 @@ class Keras(Backend):
         self.model.compile(build_optimizer(setup.optimizer), LOSSES[setup.loss](), metrics=metrics)
         self.loop = GraphLoop(setup, self.model) if in_graph else FitLoop(setup, self.model)
         if tuned:
-            self.techniques = keep_freed_memory() + self.loop.techniques + ["folded-pooling"] * fold
+            self.techniques = keep_freed_memory() + self.loop.techniques
+        if fold:
+            self.techniques.append("folded-pooling")
 
     def load(self, weights: Weights) -> None:
         for key, variable in self.variables.items():
@@ -58,6 +54,7 @@ class Keras(Backend):
     def train(self, epochs: Epochs) -> None:
         optimizer = self.model.optimizer
         if optimizer.built:
+            # Reset its state in place, since the traced functions refer to these very variables.
             for variable in optimizer.variables:
                 if variable.name != "learning_rate":
                     variable.assign(np.zeros(variable.shape, variable.dtype))
@@ -72,16 +69,29 @@ class Keras(Backend):
         return {key: variable.numpy() for key, variable in self.variables.items()}
 
     def wait(self) -> None:
+        """Wait for the engine. On a CPU, TensorFlow's functions have finished when they return."""
         if self.setup.device == "cuda":
             tf.test.experimental.sync_devices()
-        elif not ON_TENSORFLOW:  # whose functions have finished when they return
+        elif not ON_TENSORFLOW:
             self.weights()
 
     def device_facts(self) -> dict[str, Any]:
+        """The GPU's name and peak memory, or nothing on a CPU."""
         if self.setup.device == "cpu":
             return {}
-        details = tf.config.experimental.get_device_details(
-            tf.config.list_physical_devices("GPU")[0]
-        )
+        gpu = tf.config.list_physical_devices("GPU")[0]
+        details = tf.config.experimental.get_device_details(gpu)
         peak = tf.config.experimental.get_memory_info("GPU:0")["peak"]
         return {"device_name": details["device_name"], "device_memory_mb": peak / 2**20}
+
+
+def _configure_tensorflow(setup: Setup) -> None:
+    if setup.device == "cuda":  # the other engines' manifests do not offer it
+        if not tf.config.list_physical_devices("GPU"):
+            raise RuntimeError("this build of TensorFlow sees no GPU: install tensorflow[and-cuda]")
+        tf.config.experimental.enable_tensor_float_32_execution(False)
+    # TensorFlow counts the cores that the process is pinned to. On a system that cannot pin a
+    # process, it has to be told the number.
+    if not hasattr(os, "sched_setaffinity"):
+        tf.config.threading.set_intra_op_parallelism_threads(setup.threads)
+        tf.config.threading.set_inter_op_parallelism_threads(setup.threads)

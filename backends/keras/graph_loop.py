@@ -11,58 +11,77 @@ from harness.worker.tuning import stacked_batches
 
 
 def xla_pays(setup: Setup) -> bool:
+    """Whether compiling the epoch with XLA is expected to save more time than it takes."""
     if setup.device == "cuda":
         return True
-    # On a CPU, XLA's convolutions are several times slower inside a loop than outside. Folded ones are products.
-    if sum(layer.type == "conv2d" for layer in walk(setup.layers)) > count_folds(setup.layers):
+    # On a CPU, XLA's convolutions are several times slower inside a loop than outside. Folded
+    # convolutions are matrix products, which do not suffer from that.
+    convolutions = sum(layer.type == "conv2d" for layer in walk(setup.layers))
+    if convolutions > count_folds(setup.layers):
         return False
     tensors = sum(len(layer.tensors) for layer in walk(setup.layers))
-    return setup.pays(costs=0.1 * tensors, saves=1e-3 if setup.has("conv2d") else 15e-6 * tensors)
+    compile_seconds = 0.1 * tensors
+    seconds_saved_per_step = 1e-3 if convolutions else 15e-6 * tensors
+    return setup.pays(costs=compile_seconds, saves=seconds_saved_per_step)
 
 
 class GraphLoop:
+    """Trains with one call of a TensorFlow function for each epoch."""
+
     def __init__(self, setup: Setup, model: keras.Model) -> None:
-        self.setup, self.model, xla = setup, model, xla_pays(setup)
-        self.techniques = [
-            "compiled-epoch" if xla else "graph-epoch",
-            "resident-data",
-            "no-running-metrics",
-        ]
-        self.data = tf.identity(setup.x), tf.identity(setup.y)
-        self.epoch = tf.function(self._epoch, jit_compile=xla, autograph=False)
-        self.traces: dict[int, Callable[..., tf.Tensor]] = {}  # by the short batch's size
+        self.setup = setup
+        self.model = model
+        use_xla = xla_pays(setup)
+        epoch_technique = "compiled-epoch" if use_xla else "graph-epoch"
+        self.techniques = [epoch_technique, "resident-data", "no-running-metrics"]
+        self.x = tf.identity(setup.x)
+        self.y = tf.identity(setup.y)
+        self.epoch = tf.function(self._epoch, jit_compile=use_xla, autograph=False)
+        # The traces of `epoch`, by the size of the short last batch. Letting tf.function look up
+        # the trace at each call would cost as much as a small model's epoch.
+        self.traces: dict[int, Callable[..., tf.Tensor]] = {}
 
     def train(self, epochs: Epochs) -> None:
+        """Train on each epoch's order."""
         for order in epochs:
-            stacks = [
-                tuple(map(tf.convert_to_tensor, stack))
-                for stack in stacked_batches(self.setup, order)
+            stacks = stacked_batches(self.setup, order)
+            short_size = stacks[1].batches.shape[1] if len(stacks) > 1 else 0
+            inputs = [
+                (tf.convert_to_tensor(stack.batches), tf.convert_to_tensor(stack.used))
+                for stack in stacks
             ]
-            # Finding the trace anew at each call would cost as much as a small model's epoch.
-            if (short := stacks[-1][0].shape[1] * len(stacks[1:])) not in self.traces:
-                self.traces[short] = self.epoch.get_concrete_function(stacks, *self.data)
-            epochs.end(self.traces[short](stacks, *self.data).numpy() / len(order))
+            if short_size not in self.traces:
+                self.traces[short_size] = self.epoch.get_concrete_function(inputs, self.x, self.y)
+            loss_sum = self.traces[short_size](inputs, self.x, self.y)
+            epochs.end(loss_sum.numpy() / len(order))
 
     def _epoch(
         self, stacks: list[tuple[tf.Tensor, tf.Tensor]], x: tf.Tensor, y: tf.Tensor
     ) -> tf.Tensor:
-        def run(batches: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
-            def step(index: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-                return index + 1, total + self._step(
-                    tf.gather(batches, index), x, y
-                ) * batches.shape[1]
+        """Train on every stack of batches, and return the sum of the rows' losses."""
+        return sum(self._run_stack(batches, used, x, y) for batches, used in stacks)
 
-            return tf.while_loop(
-                lambda index, total: index < count, step, (0, 0.0), parallel_iterations=1
-            )[1]
+    def _run_stack(
+        self, batches: tf.Tensor, used: tf.Tensor, x: tf.Tensor, y: tf.Tensor
+    ) -> tf.Tensor:
+        batch_size = batches.shape[1]
 
-        return sum(run(*stack) for stack in stacks)
+        def has_more(index: tf.Tensor, loss_sum: tf.Tensor) -> tf.Tensor:
+            return index < used
+
+        def step(index: tf.Tensor, loss_sum: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            loss = self._step(tf.gather(batches, index), x, y)
+            return index + 1, loss_sum + loss * batch_size
+
+        _, loss_sum = tf.while_loop(has_more, step, (0, 0.0), parallel_iterations=1)
+        return loss_sum
 
     def _step(self, rows: tf.Tensor, x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
         model = self.model
         with tf.GradientTape() as tape:
-            loss = model.loss(tf.gather(y, rows), model(tf.gather(x, rows), training=True))
-        model.optimizer.apply(
-            tape.gradient(loss, model.trainable_variables), model.trainable_variables
-        )
+            targets = tf.gather(y, rows)
+            outputs = model(tf.gather(x, rows), training=True)
+            loss = model.loss(targets, outputs)
+        gradients = tape.gradient(loss, model.trainable_variables)
+        model.optimizer.apply(gradients, model.trainable_variables)
         return loss

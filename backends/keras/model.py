@@ -16,62 +16,87 @@ def build_model(setup: Setup, *, fold: bool) -> tuple[keras.Model, Variables]:
     """The model, and its variables by the harness's keys."""
     variables: Variables = {}
 
-    def stack(specs: Sequence[Layer], x: Tensor) -> Tensor:
+    def apply_layers(specs: Sequence[Layer], x: Tensor) -> Tensor:
         for item in with_folds(specs, enabled=fold):
-            owner, last = (item.conv, item.pool) if isinstance(item, Fold) else (item, item)
-            if owner.type == "residual":
-                x = x + stack(owner.layers, x)
-            else:
-                layer = FoldedConv2D(item) if isinstance(item, Fold) else LAYERS[item.type](item)
+            if isinstance(item, Fold):
+                layer = FoldedConv2D(item)
                 x = layer(x)
-                variables.update(zip(owner.tensors, layer.weights, strict=True))
-            if last.activation and last.type not in ("dense", "conv2d"):
-                x = layers.Activation(_activation(last))(x)
+                variables.update(zip(item.conv.tensors, layer.weights, strict=True))
+                x = _apply_activation(item.pool, x)
+            elif item.type == "residual":
+                x = x + apply_layers(item.layers, x)
+                x = _apply_activation(item, x)
+            else:
+                layer = LAYERS[item.type](item)
+                x = layer(x)
+                variables.update(zip(item.tensors, layer.weights, strict=True))
+                x = _apply_activation(item, x)
         return x
 
     inputs = keras.Input(setup.layers[0].input)
-    return keras.Model(inputs, stack(setup.layers, inputs)), variables
+    outputs = apply_layers(setup.layers, inputs)
+    return keras.Model(inputs, outputs), variables
 
 
 def build_optimizer(spec: Optimizer) -> keras.optimizers.Optimizer:
+    """The optimizer that makes the task's updates."""
     if spec.type == "sgd":
         return keras.optimizers.SGD(spec.learning_rate, spec.momentum, spec.nesterov)
-    settings = {"beta_1": spec.beta1, "beta_2": spec.beta2, "epsilon": spec.epsilon}
     return keras.optimizers.Adam(
-        spec.learning_rate, weight_decay=spec.weight_decay or None, **settings
+        spec.learning_rate,
+        beta_1=spec.beta1,
+        beta_2=spec.beta2,
+        epsilon=spec.epsilon,
+        weight_decay=spec.weight_decay or None,
     )
 
 
 def _activation(layer: Layer) -> Any:
-    if layer.activation == "leaky_relu":  # Keras's own has the slope 1 at zero on some engines
+    if layer.activation == "leaky_relu":
+        # At exactly zero, Keras's own has the gradient 1 rather than the slope, on some engines.
         return lambda x: ops.where(x > 0, x, layer.slope * x)
     return layer.activation
 
 
-def _own(layer: Layer) -> dict[str, Any]:
-    """Drawing weights that `load` replaces would only waste time."""
+def _apply_activation(layer: Layer, x: Tensor) -> Tensor:
+    """Add the activation as a layer of its own, except where Dense or Conv2D has applied it."""
+    if not layer.activation or layer.type in ("dense", "conv2d"):
+        return x
+    return layers.Activation(_activation(layer))(x)
+
+
+def _kernel_options(layer: Layer) -> dict[str, Any]:
+    """The keyword arguments that Dense and Conv2D share."""
+    # The kernel starts at zero: drawing weights that `load` replaces would only waste time.
     return {"activation": _activation(layer), "kernel_initializer": "zeros"}
 
 
 class FoldedConv2D(layers.Conv2D):
+    """A convolution, its activation and its pool in one layer. See harness.worker.folding."""
+
     def __init__(self, fold: Fold) -> None:
-        super().__init__(fold.conv.output[-1], fold.conv.size, padding="same", **_own(fold.conv))
+        conv = fold.conv
+        super().__init__(conv.output[-1], conv.size, padding="same", **_kernel_options(conv))
         self.fold = fold
 
     def call(self, x: Tensor) -> Tensor:
+        """Convolve, activate and pool."""
         return fold_channels_last(ops, self.fold, x, self.kernel, self.bias, self.activation)
 
     def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
+        """The shape after the pool, rather than after the convolution."""
         return (input_shape[0], *self.fold.pool.output)
 
 
 def _conv2d(layer: Layer) -> layers.Layer:
-    padding = "same" if any(map(any, layer.pads)) else "valid"
-    return layers.Conv2D(layer.output[-1], layer.size, layer.stride, padding, **_own(layer))
+    is_padded = any(before or after for before, after in layer.pads)
+    padding = "same" if is_padded else "valid"
+    filters = layer.output[-1]
+    return layers.Conv2D(filters, layer.size, layer.stride, padding, **_kernel_options(layer))
 
 
 LAYERS: dict[str, Callable[[Layer], layers.Layer]] = {
-    "dense": lambda layer: layers.Dense(layer.output[0], **_own(layer)),
+    "dense": lambda layer: layers.Dense(layer.output[0], **_kernel_options(layer)),
     "conv2d": _conv2d,
     "avg_pool": lambda layer: layers.AveragePooling2D(layer.size, layer.stride),
     "max_pool": lambda layer: layers.MaxPooling2D(layer.size, layer.stride),

@@ -3,28 +3,35 @@
 from typing import Any
 
 import torch
-import torch._dynamo  # torch.optim imports it at first use, which would put a second of importing on the clock
+
+# torch.optim imports this at first use, which would put a second of importing on the clock.
+import torch._dynamo
 from harness.worker import Array, Backend, Epochs, Setup, Weights
 
-from .model import build_model, channels_first, neutral_tensors
+from .model import build_model, channels_first, weight_views
 from .stock import StockLoop
 from .tuned import TunedLoop
 
 
 class Torch(Backend):
+    """The backend for PyTorch."""
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         torch.set_num_threads(setup.threads)
         torch.backends.cudnn.allow_tf32 = False
         torch.manual_seed(setup.seed)
         self.model = build_model(setup.layers).to(setup.device)
-        x, y = torch.from_numpy(setup.x), torch.from_numpy(setup.y)
-        loop = TunedLoop if setup.mode == "tuned" else StockLoop
-        self.loop = loop(setup, self.model, x, y.long() if setup.loss == "cross_entropy" else y)
+        x = torch.from_numpy(setup.x)
+        y = torch.from_numpy(setup.y)
+        if setup.loss == "cross_entropy":
+            y = y.long()
+        loop_type = TunedLoop if setup.mode == "tuned" else StockLoop
+        self.loop = loop_type(setup, self.model, x, y)
         self.techniques = self.loop.techniques
 
     def load(self, weights: Weights) -> None:
-        for key, tensor in neutral_tensors(self.model).items():
+        for key, tensor in weight_views(self.model).items():
             tensor.copy_(torch.from_numpy(weights[key]))
 
     def train(self, epochs: Epochs) -> None:
@@ -33,18 +40,21 @@ class Torch(Backend):
     def outputs(self, x: Array) -> Array:
         self.model.eval()
         with torch.no_grad():
-            outputs = self.model(channels_first(torch.from_numpy(x).to(self.setup.device)))
+            inputs = torch.from_numpy(x).to(self.setup.device)
+            outputs = self.model(channels_first(inputs))
         self.model.train()
         return outputs.cpu().numpy()
 
     def weights(self) -> Weights:
-        return {key: tensor.cpu().numpy() for key, tensor in neutral_tensors(self.model).items()}
+        return {key: tensor.cpu().numpy() for key, tensor in weight_views(self.model).items()}
 
     def wait(self) -> None:
+        """Wait for the GPU. On a CPU, PyTorch's calls have finished when they return."""
         if self.setup.device == "cuda":
             torch.cuda.synchronize()
 
     def device_facts(self) -> dict[str, Any]:
+        """The GPU's name and peak memory, or nothing on a CPU."""
         if self.setup.device == "cpu":
             return {}
         return {

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 Tensors = dict[str, Tensor]
+
+# The name under which torch's modules keep each of the harness's tensors.
 _ATTRIBUTES = {
     "kernel": "weight",
     "scale": "weight",
@@ -16,27 +18,37 @@ _ATTRIBUTES = {
     "variance": "running_var",
 }
 
+# From torch's order of axes to the harness's, by the number of axes. Torch's kernels are
+# (out, in, height, width) and (out, in).
+_AXES = {4: (2, 3, 1, 0), 2: (1, 0), 1: (0,)}
+
 
 def build_model(layers: Sequence[Layer]) -> nn.Sequential:
+    """The layers and their activations in sequence."""
     modules = []
     for layer in layers:
-        if _has_uneven_pads(layer):
-            modules.append(nn.ZeroPad2d((*layer.pads[1], *layer.pads[0])))
-        modules.append(LAYERS[layer.type](layer))
-        modules[-1].layer = layer
+        if _has_uneven_pads(layer):  # Conv2d can only pad both sides alike
+            (top, bottom), (left, right) = layer.pads
+            modules.append(nn.ZeroPad2d((left, right, top, bottom)))
+        module = LAYERS[layer.type](layer)
+        module.layer = layer  # weight_views finds the module's keys here
+        modules.append(module)
         if layer.activation:
             modules.append(ACTIVATIONS[layer.activation](layer))
     return nn.Sequential(*modules)
 
 
-def neutral_tensors(model: nn.Module) -> Tensors:
+def weight_views(model: nn.Module) -> Tensors:
     """Views of the model's tensors, with the harness's keys and axes."""
-    tensors = {}
+    views = {}
     for module in model.modules():
-        for key in module.layer.tensors if hasattr(module, "layer") else ():
-            tensor = getattr(module, _ATTRIBUTES[key.rpartition(".")[2]]).detach()
-            tensors[key] = tensor.permute({4: (2, 3, 1, 0), 2: (1, 0), 1: (0,)}[tensor.dim()])
-    return tensors
+        if not hasattr(module, "layer"):
+            continue
+        for key in module.layer.tensors:
+            part = key.rpartition(".")[2]
+            tensor = getattr(module, _ATTRIBUTES[part]).detach()
+            views[key] = tensor.permute(_AXES[tensor.dim()])
+    return views
 
 
 def _has_uneven_pads(layer: Layer) -> bool:
@@ -44,48 +56,75 @@ def _has_uneven_pads(layer: Layer) -> bool:
 
 
 def _conv2d(layer: Layer) -> nn.Module:
-    padding = 0 if _has_uneven_pads(layer) else (layer.pads[0][0], layer.pads[1][0])
+    (top, _), (left, _) = layer.pads
+    padding = 0 if _has_uneven_pads(layer) else (top, left)
     return nn.Conv2d(layer.input[-1], layer.output[-1], layer.size, layer.stride, padding)
 
 
 class Flatten(nn.Module):
+    """Flattens images in the task's order: height, width, channels."""
+
     def forward(self, x: Tensor) -> Tensor:
-        return (x.permute(0, 2, 3, 1) if x.dim() == 4 else x).flatten(1)
+        """Make each image one row."""
+        if x.dim() == 4:
+            x = x.permute(0, 2, 3, 1)
+        return x.flatten(1)
 
 
 class GlobalAveragePool(nn.Module):
+    """Reduces an image to one value for each channel."""
+
     def forward(self, x: Tensor) -> Tensor:
+        """Average over the height and the width."""
         return x.mean((2, 3))
 
 
 class BatchNorm(nn.BatchNorm2d):
-    """PyTorch's own keeps the unbiased variance, and refuses a batch with one value in each channel."""
+    """Batch norm that tracks the biased variance, on images or flat rows.
+
+    PyTorch's own tracks the unbiased variance, and refuses a batch with one value in each channel.
+    """
 
     def forward(self, x: Tensor) -> Tensor:
-        count, mean, affine = x.numel() // x.shape[1], self.running_mean, (self.weight, self.bias)
+        """Normalize each channel, and in training update the running statistics."""
+        mean = self.running_mean
         if not self.training:
-            return functional.batch_norm(x, mean, self.running_var, *affine, False, 0.0, self.eps)
+            return functional.batch_norm(
+                x, mean, self.running_var, self.weight, self.bias, False, 0.0, self.eps
+            )
+        count = x.numel() // x.shape[1]
         if count == 1:
+            # The one value is its own mean, and its variance is zero.
             mean.lerp_(x.detach().flatten(), self.momentum)
             self.running_var.mul_(1 - self.momentum)
-            return ((x - x).flatten() * self.weight + self.bias).view(x.shape)
+            centred = (x - x).flatten()  # zeros, through which earlier layers get a gradient
+            return (centred * self.weight + self.bias).view(x.shape)
+        # Let PyTorch update an unbiased copy of the running variance, and convert that back.
         unbiased = self.running_var * (count / (count - 1))
-        y = functional.batch_norm(x, mean, unbiased, *affine, True, self.momentum, self.eps)
+        y = functional.batch_norm(
+            x, mean, unbiased, self.weight, self.bias, True, self.momentum, self.eps
+        )
         self.running_var.copy_(unbiased * ((count - 1) / count))
         return y
 
 
 class LayerNorm(nn.LayerNorm):
+    """Layer norm over the channels, which PyTorch's own expects as the last axis."""
+
     def forward(self, x: Tensor) -> Tensor:
+        """Normalize each row, or the channels of each pixel."""
         return super().forward(x.movedim(1, -1)).movedim(-1, 1)
 
 
 class Residual(nn.Module):
+    """A skip connection around the block's layers."""
+
     def __init__(self, layer: Layer) -> None:
         super().__init__()
         self.inner = build_model(layer.layers)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Add the layers' output to their input."""
         return x + self.inner(x)
 
 
@@ -118,5 +157,5 @@ LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 
 
 def channels_first(x: torch.Tensor) -> torch.Tensor:
-    """A view: in memory the channels stay last."""
+    """A view of NHWC images as NCHW; in memory the channels stay last. Flat rows pass through."""
     return x.permute(0, 3, 1, 2) if x.dim() == 4 else x

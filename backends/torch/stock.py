@@ -11,44 +11,47 @@ from .model import LOSSES, channels_first
 
 
 class StockLoop:
+    """Trains one batch at a time from a DataLoader, in eager mode."""
+
     def __init__(self, setup: Setup, model: nn.Module, x: Tensor, y: Tensor) -> None:
-        self.setup, self.model, self.dataset = (
-            setup,
-            model,
-            TensorDataset(channels_first(x).contiguous(), y),
-        )
+        self.setup = setup
+        self.model = model
+        self.dataset = TensorDataset(channels_first(x).contiguous(), y)
         self.techniques: list[str] = []
 
     def train(self, epochs: Epochs) -> None:
-        setup, spec, model, criterion = (
-            self.setup,
-            self.setup.optimizer,
-            self.model,
-            LOSSES[self.setup.loss],
-        )
-        optimizer, steps, on_gpu = self._optimizer(), 0, setup.device != "cpu"
+        """Train on each epoch's order, with a fresh optimizer."""
+        setup = self.setup
+        spec = setup.optimizer
+        model = self.model
+        criterion = LOSSES[setup.loss]
+        optimizer = self._optimizer()
+        on_gpu = setup.device != "cpu"
+        steps = 0
         for order in epochs:
-            total = 0.0
+            loss_sum = 0.0
             for x, y in DataLoader(self.dataset, setup.batch_size, sampler=order.tolist()):
                 if on_gpu:
-                    x, y = x.to(setup.device), y.to(setup.device)
-                # PyTorch adds Adam's epsilon after the bias correction. Scaling it by that correction puts it before.
+                    x = x.to(setup.device)
+                    y = y.to(setup.device)
+                # PyTorch adds Adam's epsilon after the bias correction, and the task adds it
+                # before. Dividing epsilon by that correction makes the two equal.
                 steps += 1
                 optimizer.param_groups[0]["eps"] = spec.epsilon / math.sqrt(1 - spec.beta2**steps)
                 optimizer.zero_grad()
                 loss = criterion(model(x), y)
                 loss.backward()
                 optimizer.step()
-                total += loss.item() * len(x)
-            epochs.end(total / len(order))
+                loss_sum += loss.item() * len(x)
+            epochs.end(loss_sum / len(order))
 
     def _optimizer(self) -> torch.optim.Optimizer:
-        spec, parameters = self.setup.optimizer, self.model.parameters()
+        spec = self.setup.optimizer
+        parameters = self.model.parameters()
         if spec.type == "sgd":
             return torch.optim.SGD(
                 parameters, spec.learning_rate, spec.momentum, nesterov=spec.nesterov
             )
         adam = torch.optim.AdamW if spec.type == "adamw" else torch.optim.Adam
-        return adam(
-            parameters, spec.learning_rate, (spec.beta1, spec.beta2), weight_decay=spec.weight_decay
-        )
+        betas = (spec.beta1, spec.beta2)
+        return adam(parameters, spec.learning_rate, betas, weight_decay=spec.weight_decay)

@@ -1,4 +1,4 @@
-"""Records what autograd does in one step, so that later steps run it with no Python and no autograd in between."""
+"""Records what autograd does in one step, so that later steps run without Python or autograd."""
 
 import warnings
 from collections.abc import Callable
@@ -12,31 +12,44 @@ aten = torch.ops.aten
 
 
 def trace(function: Callable[..., Any], *examples: torch.Tensor) -> Callable[..., Any]:
-    """For arguments of these shapes. Tensors that the function finds elsewhere stay shared with it."""
+    """A TorchScript version of `function`, for arguments with the shapes of the `examples`.
+
+    Tensors that the function finds elsewhere, such as a model's parameters, stay shared with it.
+    """
     module = make_fx(function)(*examples)
     for node in list(module.graph.nodes):
         _simplify(module, node)
     module.graph.eliminate_dead_code()
-    for node in module.graph.nodes:  # TorchScript picks each overload itself
-        node.target = getattr(node.target, "overloadpacket", node.target)
-        node.kwargs = {
-            key: str(value) if key == "device" else value for key, value in node.kwargs.items()
-        }
+    for node in module.graph.nodes:
+        _adapt_to_torchscript(node)
     module.recompile()
-    # Its optimizer takes longer over these graphs than it ever gives back.
+    # TorchScript's optimizer takes longer over these graphs than it ever saves.
     torch._C._set_graph_executor_optimize(False)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return torch.jit.script(module).forward
 
 
+def _adapt_to_torchscript(node: fx.Node) -> None:
+    # Name the operator rather than one overload of it: TorchScript picks the overload itself.
+    node.target = getattr(node.target, "overloadpacket", node.target)
+    if "device" in node.kwargs:
+        node.update_kwarg("device", str(node.kwargs["device"]))
+
+
 def _simplify(module: fx.GraphModule, node: fx.Node) -> None:
-    """Autograd leaves many views that change nothing, and each costs as much as a small product."""
+    """Bypass a needless view. Autograd leaves many, and each costs as much as a small product."""
     source: Any = node.args[0] if node.args else None
+    is_transpose = node.target is aten.t.default
     if node.target is aten.detach.default:
         node.replace_all_uses_with(source)
-    elif node.target is aten.t.default and source.target is aten.t.default:
+    elif is_transpose and source.target is aten.t.default:
+        # Two transposes cancel.
         node.replace_all_uses_with(source.args[0])
-    elif node.target is aten.t.default and source.op == "get_attr":
-        module.register_buffer(node.name, getattr(module, source.target).detach().t())
-        node.op, node.target, node.args = "get_attr", node.name, ()
+    elif is_transpose and source.op == "get_attr":
+        # Transpose a parameter once, here. The view follows the parameter's later updates.
+        transposed = getattr(module, source.target).detach().t()
+        module.register_buffer(node.name, transposed)
+        node.op = "get_attr"
+        node.target = node.name
+        node.args = ()

@@ -16,33 +16,39 @@ class FusedOptimizer:
     """Calls the kernels behind torch.optim's fused=True, without the Python around them."""
 
     def __init__(self, setup: Setup, parameters: list[Tensor]) -> None:
-        self.spec, self.parameters = (
-            setup.optimizer,
-            [parameter.detach() for parameter in parameters],
-        )
-        count = 2 if self.spec.type != "sgd" else 1 if self.spec.momentum else 0
-        self.moments = [
-            [torch.zeros_like(parameter) for parameter in self.parameters] for _ in range(count)
-        ]
-        # At so late a step the kernel corrects no bias. `rate` does, which leaves epsilon where the task puts it.
-        self.late = [torch.tensor(1e12, device=setup.device)] * len(parameters)
+        self.spec = setup.optimizer
+        self.parameters = [parameter.detach() for parameter in parameters]
+        self.moments: list[list[Tensor]] = []
+        if self.spec.type != "sgd":
+            self.moments = [self._zeros(), self._zeros()]  # Adam's first and second moments
+        elif self.spec.momentum:
+            self.moments = [self._zeros()]  # the velocities
+        # Adam's kernel is told that the step count is huge, so that it makes no bias correction.
+        # `next_rate` makes it instead, which leaves epsilon where the task's formula has it.
+        self.huge_step_counts = [torch.tensor(1e12, device=setup.device)] * len(parameters)
         self.steps = 0
 
+    def _zeros(self) -> list[Tensor]:
+        return [torch.zeros_like(parameter) for parameter in self.parameters]
+
     def reset(self) -> None:
+        """Start afresh, but in the same tensors, which a CUDA graph may have captured."""
         self.steps = 0
         for moments in self.moments:
             torch._foreach_zero_(moments)
 
     def next_rate(self) -> float:
+        """Count a step, and return its learning rate with Adam's bias correction."""
         self.steps += 1
-        return (
-            self.spec.learning_rate
-            * math.sqrt(1 - self.spec.beta2**self.steps)
-            / (1 - self.spec.beta1**self.steps)
-        )
+        spec = self.spec
+        first_correction = 1 - spec.beta1**self.steps
+        second_correction = 1 - spec.beta2**self.steps
+        return spec.learning_rate * math.sqrt(second_correction) / first_correction
 
     def update(self, gradients: list[Tensor], rate: float | Tensor) -> None:
-        spec, parameters = self.spec, self.parameters
+        """Update the parameters in place. `rate` comes from `next_rate`, and only Adam uses it."""
+        spec = self.spec
+        parameters = self.parameters
         if spec.weight_decay:
             torch._foreach_mul_(parameters, 1 - spec.learning_rate * spec.weight_decay)
         if spec.type != "sgd":
@@ -51,7 +57,7 @@ class FusedOptimizer:
                 gradients,
                 *self.moments,
                 [],
-                self.late,
+                self.huge_step_counts,
                 lr=rate,
                 beta1=spec.beta1,
                 beta2=spec.beta2,
@@ -78,13 +84,13 @@ class FusedOptimizer:
 
 
 class TunedLoop:
+    """Trains from data that stays on the device, with a recorded step where that pays."""
+
     def __init__(self, setup: Setup, model: nn.Module, x: Tensor, y: Tensor) -> None:
-        self.setup, self.model, self.x, self.y = (
-            setup,
-            model,
-            x.to(setup.device),
-            y.to(setup.device),
-        )
+        self.setup = setup
+        self.model = model
+        self.x = x.to(setup.device)
+        self.y = y.to(setup.device)
         self.techniques = [*keep_freed_memory(), "resident-data", "fused-update"]
         if setup.has("conv2d"):
             model.to(memory_format=torch.channels_last)
@@ -94,43 +100,46 @@ class TunedLoop:
             self.techniques.append("one-thread")
         self.parameters = list(model.parameters())
         self.optimizer = FusedOptimizer(setup, self.parameters)
-        # Recording a step trains a little. That is harmless: the weights are loaded afterwards.
-        self.differentiate = self._differentiate
+
+        # A recorded step takes only full batches. Recording one trains a little, which is harmless:
+        # the weights are loaded afterwards.
         self.full_step: Callable[[Tensor], Tensor | float] = self._step
-        rows = torch.arange(setup.batch_size, device=setup.device)
+        example_rows = torch.arange(setup.batch_size, device=setup.device)
+        tracing_seconds = 0.02 * len(self.parameters)
+        seconds_saved_per_step = 20e-6 * len(self.parameters)
         if setup.device == "cuda":
-            self.full_step = self._captured_step(rows)
+            self.full_step = self._captured_step(example_rows)
             self.techniques.append("cuda-graph")
-        elif setup.pays(costs=0.02 * len(self.parameters), saves=20e-6 * len(self.parameters)):
-            self.differentiate, self.full_step = (
-                trace(lambda rows: self._differentiate(rows), rows),
-                self._traced_step,
-            )
+        elif setup.pays(costs=tracing_seconds, saves=seconds_saved_per_step):
+            self.traced_differentiate = trace(lambda rows: self._differentiate(rows), example_rows)
+            self.full_step = self._traced_step
             self.techniques.append("traced-step")
 
     def train(self, epochs: Epochs) -> None:
+        """Train on each epoch's order, with a fresh optimizer state."""
+        batch_size = self.setup.batch_size
         self.optimizer.reset()
         for order in epochs:
-            *full, last = torch.from_numpy(order).to(self.setup.device).split(self.setup.batch_size)
-            losses = [self.full_step(rows) for rows in full]
-            losses.append(
-                self.full_step(last) if len(last) == self.setup.batch_size else self._step(last)
-            )
+            order_on_device = torch.from_numpy(order).to(self.setup.device)
+            *full_batches, last_batch = order_on_device.split(batch_size)
+            losses = [self.full_step(rows) for rows in full_batches]
+            if len(last_batch) == batch_size:
+                losses.append(self.full_step(last_batch))
+            else:
+                losses.append(self._step(last_batch))
             epochs.end(losses)
 
     def _differentiate(self, rows: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """The mean loss of these rows, and each parameter's gradient."""
         outputs = self.model(channels_first(self.x.index_select(0, rows)))
         loss = LOSSES[self.setup.loss](outputs, self.y.index_select(0, rows))
-        # The fused kernels walk raw memory, so each gradient must lie as its parameter does.
-        layouts = [
-            torch.channels_last if parameter.dim() == 4 else torch.contiguous_format
-            for parameter in self.parameters
-        ]
         gradients = torch.autograd.grad(loss, self.parameters)
-        return loss.detach(), [
-            gradient.contiguous(memory_format=layout)
-            for gradient, layout in zip(gradients, layouts, strict=True)
-        ]
+        # The fused kernels walk raw memory, so each gradient must have its parameter's layout.
+        laid_out = []
+        for gradient in gradients:
+            layout = torch.channels_last if gradient.dim() == 4 else torch.contiguous_format
+            laid_out.append(gradient.contiguous(memory_format=layout))
+        return loss.detach(), laid_out
 
     def _step(self, rows: Tensor, rate: Tensor | None = None) -> Tensor:
         loss, gradients = self._differentiate(rows)
@@ -139,26 +148,27 @@ class TunedLoop:
 
     def _traced_step(self, rows: Tensor) -> float:
         with torch.inference_mode():
-            loss, gradients = self.differentiate(rows)
+            loss, gradients = self.traced_differentiate(rows)
             self.optimizer.update(gradients, self.optimizer.next_rate())
         return loss.item()
 
-    def _captured_step(self, held_rows: Tensor) -> Callable[[Tensor], Tensor]:
-        rate, side, graph = (
-            torch.zeros((), device="cuda"),
-            torch.cuda.Stream(),
-            torch.cuda.CUDAGraph(),
-        )
-        side.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(side):  # libraries must have set themselves up before a capture
+    def _captured_step(self, static_rows: Tensor) -> Callable[[Tensor], Tensor]:
+        """Capture a step as a CUDA graph, and return a function that replays it on other rows."""
+        # A graph reads its inputs from fixed addresses: those of `static_rows` and `rate`.
+        rate = torch.zeros((), device="cuda")
+        warm_up_stream = torch.cuda.Stream()
+        graph = torch.cuda.CUDAGraph()
+        # Libraries must have set themselves up before a capture, so a few steps run first.
+        warm_up_stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(warm_up_stream):
             for _ in range(3):
-                self._step(held_rows, rate)
-        torch.cuda.current_stream().wait_stream(side)
+                self._step(static_rows, rate)
+        torch.cuda.current_stream().wait_stream(warm_up_stream)
         with torch.cuda.graph(graph):
-            loss = self._step(held_rows, rate)
+            loss = self._step(static_rows, rate)
 
         def replay(rows: Tensor) -> Tensor:
-            held_rows.copy_(rows)
+            static_rows.copy_(rows)
             rate.fill_(self.optimizer.next_rate())
             graph.replay()
             return loss.clone()

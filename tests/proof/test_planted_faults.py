@@ -1,12 +1,22 @@
-"""Each fault goes into a copy of the Chainer backend, and the probes must catch it and name it."""
+"""Each fault goes into a copy of the Chainer backend. The probes must catch it and name it."""
 
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
 import harness
 from tests.making import ROOT, command, plugin, rows_of, small_task
+
+
+class Fault(NamedTuple):
+    """A change to one file of the backend: its right text, and the wrong text that replaces it."""
+
+    file: str
+    right: str
+    wrong: str
+
 
 MOVED_EPSILON = """
         class Moved(chainer.optimizers.Adam):
@@ -15,7 +25,9 @@ MOVED_EPSILON = """
                 super().update(*arguments)
 
         decay = spec.weight_decay * spec.learning_rate
-        return Moved(spec.learning_rate, spec.beta1, spec.beta2, spec.epsilon, weight_decay_rate=decay)
+        return Moved(
+            spec.learning_rate, spec.beta1, spec.beta2, spec.epsilon, weight_decay_rate=decay
+        )
 """
 AS_L2 = """
         class Coupled(chainer.optimizers.Adam):
@@ -37,68 +49,67 @@ class Rounded(L.Linear):
 
 L.Linear = Rounded
 LAYERS:"""
-ADAM, BUILT = '    if spec.type != "sgd":\n', "        return StockUpdater("
+UNSHUFFLED_BATCHES = """[
+    np.arange(len(rows)) + 8 * index for index, rows in enumerate(self.epochs.batches())
+]"""
+FROZEN_BIAS = "        self.classifier.predictor[0].b.update_rule.enabled = False\n"
+
+# Lines of the backend, at which the code above is put in.
+ADAM_BRANCH = '    if spec.type != "sgd":\n'
+RETURN_UPDATER = "        return StockUpdater("
+UPDATE = "optimizer.update(optimizer.target, x, y)"
+
+# By the words that the mismatch's reason must contain.
 FAULTS = {
-    "epsilon is added after the bias correction": ("optimizers.py", ADAM, ADAM + MOVED_EPSILON),
-    "Chainer's NesterovAG": ("optimizers.py", "(Nesterov if", "(chainer.optimizers.NesterovAG if"),
-    "flatten in C, H, W order": (
-        "model.py",
-        "F.transpose(x, (0, 2, 3, 1)) if x.ndim == 4 else x, (len",
-        "x, (len",
+    "epsilon is added after the bias correction": Fault(
+        "optimizers.py", ADAM_BRANCH, ADAM_BRANCH + MOVED_EPSILON
     ),
-    "odd pixel first": ("model.py", "(0, after - before)", "(after - before, 0)"),
-    "the loss is summed": (
+    "Chainer's NesterovAG": Fault(
+        "optimizers.py", "return Nesterov(", "return chainer.optimizers.NesterovAG("
+    ),
+    "flatten in C, H, W order": Fault("model.py", "x = F.transpose(x, (0, 2, 3, 1))", "pass"),
+    "odd pixel first": Fault("model.py", "(0, after - before)", "(after - before, 0)"),
+    "the loss is summed": Fault(
         "stock.py",
         "(F.softmax_cross_entropy,",
         "(lambda z, y: F.softmax_cross_entropy(z, y) * len(y),",
     ),
-    "last batch is dropped": (
-        "stock.py",
-        "        optimizer.update(optimizer.target, *self.converter(iterator.next()))",
-        "        if len(batch := iterator.next()) == 8:\n"
-        "            optimizer.update(optimizer.target, *self.converter(batch))",
-    ),
-    "the shuffle is ignored": (
-        "stock.py",
-        "self.waiting or self.epochs.batches()",
-        "self.waiting or [np.arange(len(rows)) + 8 * at for at, rows in enumerate(self.epochs.batches())]",
-    ),
-    "0.bias is never updated": (
-        "stock.py",
-        BUILT,
-        "        self.classifier.predictor[0].b.update_rule.enabled = False\n" + BUILT,
-    ),
-    "an L2 penalty": ("optimizers.py", ADAM, ADAM + AS_L2),
-    "bfloat16": ("model.py", "\nLAYERS:", BFLOAT16),
-    "dropout: ": ("model.py", "ratio=layer.rate", "ratio=layer.rate / 2"),
+    "last batch is dropped": Fault("stock.py", UPDATE, f"if len(y) == 8: {UPDATE}"),
+    "the shuffle is ignored": Fault("stock.py", "self.epochs.batches()", UNSHUFFLED_BATCHES),
+    "0.bias is never updated": Fault("stock.py", RETURN_UPDATER, FROZEN_BIAS + RETURN_UPDATER),
+    "an L2 penalty": Fault("optimizers.py", ADAM_BRANCH, ADAM_BRANCH + AS_L2),
+    "bfloat16": Fault("model.py", "\nLAYERS:", BFLOAT16),
+    "dropout: ": Fault("model.py", "ratio=layer.rate", "ratio=layer.rate / 2"),
 }
 
 
 @pytest.mark.parametrize("cause", FAULTS)
 def test_a_planted_fault_is_caught_and_named(cause):
-    name, right, wrong = FAULTS[cause]
-    file = Path(shutil.copytree(ROOT / "backends" / "chainer", "faulty"), name)
-    assert right in file.read_text()
-    file.write_text(file.read_text().replace(right, wrong))
+    fault = FAULTS[cause]
+    shutil.copytree(ROOT / "backends" / "chainer", "faulty")
+    file = Path("faulty", fault.file)
+    source = file.read_text()
+    assert fault.right in source
+    file.write_text(source.replace(fault.right, fault.wrong))
+
     results = harness.verify(backend="faulty", mode="stock")
-    assert any(cause in record.reason for record in results if record.verified is False), [
-        record.reason for record in results
-    ]
+
+    mismatch_reasons = [record.reason for record in results if record.verified is False]
+    all_reasons = [record.reason for record in results]
+    assert any(cause in reason for reason in mismatch_reasons), all_reasons
 
 
 def test_a_mismatch_exits_1_and_is_never_ranked():
     lazy = plugin("lazy", "def step(self, x, y):\n    return 1.0")
-    done = command("matrix", "--task", small_task(), "--backend", f"{lazy},{plugin('honest')}")
+    honest = plugin("honest")
+    done = command("matrix", "--task", small_task(), "--backend", f"{lazy},{honest}")
     assert done.returncode == 1
-    assert [(row["× fastest"], row["verified"]) for row in rows_of(done.stdout)] == [
-        ("1.00", "yes"),
-        ("", "MISMATCH"),
-    ]
+    shown = [(row["× fastest"], row["verified"]) for row in rows_of(done.stdout)]
+    assert shown == [("1.00", "yes"), ("", "MISMATCH")]
     assert "step 1, 0.kernel" in done.stdout
 
 
 def test_skipping_the_proof_is_said():
-    assert (
-        rows_of(harness.report(harness.run(small_task(), plugin(), verify=False)))[0]["verified"]
-        == "not checked"
-    )
+    results = harness.run(small_task(), plugin(), verify=False)
+    rows = rows_of(harness.report(results))
+    assert rows[0]["verified"] == "not checked"
