@@ -1,4 +1,7 @@
-"""One suite for every backend and mode. A verified record had the reference's initial outputs, batches and updates."""
+"""One suite for every backend and mode.
+
+A record is verified if its initial outputs, its batches and its updates were the reference's.
+"""
 
 from pathlib import Path
 
@@ -13,13 +16,19 @@ from tests.random_models import write_random_task
 FRAMEWORKS = ["keras", "torch", "chainer", "jax"]
 
 
+def train_losses(record):
+    """The training loss after each epoch."""
+    return [row["train_loss"] for row in record.history]
+
+
 def assert_all_verified(results, backend):
-    refusals = {"unsupported"} if backend == "sklearn" else set()
-    assert [
-        (own.task, own.mode, own.reason)
-        for own in results
-        if not own.verified and own.status not in refusals
-    ] == []
+    """Every record is verified, except that scikit-learn may refuse some of the tasks."""
+    failures = []
+    for record in results:
+        is_excused = backend == "sklearn" and record.status == "unsupported"
+        if not record.verified and not is_excused:
+            failures.append((record.task, record.mode, record.reason))
+    assert failures == []
     assert any(record.verified for record in results)
 
 
@@ -31,34 +40,34 @@ def test_the_probes_pass(backend, mode):
 
 @pytest.mark.parametrize("backend", built_in_backends())
 def test_random_models_agree_with_the_reference(backend):
-    assert_all_verified(
-        harness.verify([write_random_task(Path(), seed) for seed in (7, 102)], backend), backend
-    )
+    tasks = [write_random_task(Path(), seed) for seed in (7, 102)]
+    assert_all_verified(harness.verify(tasks, backend), backend)
 
 
 def test_every_backend_and_mode_reaches_the_same_loss_in_each_epoch():
-    task = small_task(
-        rows=33, optimizer={"type": "adam", "learning_rate": 0.01}, epochs=3
-    )  # a last batch of two rows
+    # With 33 rows in all, the last batch of training rows has two.
+    task = small_task(rows=33, optimizer={"type": "adam", "learning_rate": 0.01}, epochs=3)
     results = harness.matrix(task, [*FRAMEWORKS, "sklearn"], mode="stock,tuned")
-    losses = np.array([[row["train_loss"] for row in record.history] for record in results])
-    assert losses.shape == (10, 3) and losses[0, 2] < losses[0, 0]
+    losses = np.array([train_losses(record) for record in results])
+    assert losses.shape == (10, 3)
+    assert losses[0, 2] < losses[0, 0]
     assert np.ptp(losses, axis=0).max() < 1e-5
     for record in results:
-        assert record.verified and record.train_seconds == pytest.approx(sum(record.epoch_seconds))
-        assert bool(record.techniques) == (record.mode == "tuned" and record.backend != "sklearn")
+        assert record.verified
+        assert record.train_seconds == pytest.approx(sum(record.epoch_seconds))
+        has_tuned_loop = record.mode == "tuned" and record.backend != "sklearn"
+        assert bool(record.techniques) == has_tuned_loop
 
 
 def test_no_backend_stops_early():
-    (record,) = harness.run(
-        small_task(optimizer={"type": "sgd", "learning_rate": 1e-9}, epochs=30), "sklearn"
-    )
+    task = small_task(optimizer={"type": "sgd", "learning_rate": 1e-9}, epochs=30)
+    (record,) = harness.run(task, "sklearn")
     assert len(record.history) == 30
 
 
 @needs_data
 def test_the_full_mobile_price_recipe_learns_alike():
-    accuracies = [
-        record.test_accuracy for record in harness.matrix("mobile_price", "chainer,jax,sklearn")
-    ]
-    assert min(accuracies) >= 0.90 and max(accuracies) - min(accuracies) <= 0.01 + 1e-9
+    results = harness.matrix("mobile_price", "chainer,jax,sklearn")
+    accuracies = [record.test_accuracy for record in results]
+    assert min(accuracies) >= 0.90
+    assert max(accuracies) - min(accuracies) <= 0.01 + 1e-9

@@ -1,3 +1,5 @@
+"""Task files: how mistakes are reported, and the layers and weights that a task gives."""
+
 import re
 import tomllib
 from pathlib import Path
@@ -72,16 +74,15 @@ def test_initial_weights_have_their_variance(init, variance):
     model = load_task(write_task(Path(), "wide", {}, [dense(300)])).task.model
     weights = initial_weights(resolve_layers(model, (200,)), init, seed=1)
     assert weights["0.kernel"].var() == pytest.approx(variance, rel=0.03)
-    assert weights["0.kernel"].dtype == np.float32 and not weights["0.bias"].any()
+    assert weights["0.kernel"].dtype == np.float32
+    assert not weights["0.bias"].any()
 
 
 def test_a_huge_sweep_is_refused():
+    values = list(range(1, 1001))
+    sweep = {"train.batch_size": values, "train.epochs": values}
     with pytest.raises(harness.InputError, match="the limit is 100,000"):
-        harness.matrix(
-            "iris",
-            EXAMPLE,
-            set={key: list(range(1, 1001)) for key in ("train.batch_size", "train.epochs")},
-        )
+        harness.matrix("iris", EXAMPLE, set=sweep)
 
 
 LEAVES = st.booleans() | st.integers(-3, 40) | st.integers() | st.floats() | st.text(max_size=5)
@@ -104,18 +105,14 @@ VALUES = st.recursive(
 )
 @given(st.data())
 def test_any_task_is_planned_or_clearly_refused(data):
-    file = small_task() if not Path("small.toml").exists() else Path("small.toml")
-    keys = [
-        *flatten(tomllib.loads(file.read_text())),
-        *(f"data.{key}" for key in Data.model_fields),
-        "model.layers",
-        "train",
-    ]
-    changes = data.draw(
-        st.dictionaries(
-            st.sampled_from(keys), VALUES.map(lambda value: [value]), min_size=1, max_size=2
-        )
-    )
+    file = Path("small.toml")
+    if not file.exists():  # all the examples run in one folder
+        file = small_task()
+    keys_in_file = flatten(tomllib.loads(file.read_text()))
+    data_keys = [f"data.{key}" for key in Data.model_fields]
+    keys = st.sampled_from([*keys_in_file, *data_keys, "model.layers", "train"])
+    sweeps_of_one_value = VALUES.map(lambda value: [value])
+    changes = data.draw(st.dictionaries(keys, sweeps_of_one_value, min_size=1, max_size=2))
     try:
         plan = make_plan(Options(task=[file], backend=[EXAMPLE], set=changes))
     except harness.InputError as error:
