@@ -17,8 +17,8 @@ from harness.errors import MeasurementError, Unavailable
 from harness.render.drawing import check_image_name, save_image
 from harness.render.text import figure, markdown_table, markdown_text
 from harness.task.files import load_task
-from harness.task.model import shape_text
 from harness.worker import Array, Layer, walk
+from harness.worker.graph import shape_text
 
 FIRST_ROWS = 5
 SHOWN_COLUMNS = 40

@@ -16,9 +16,9 @@ from harness.data.tables.columns import Kind, type_columns
 from harness.data.tables.raw import RawTable, Wanted
 from harness.data.tables.reading import read_table
 from harness.errors import InputError, first_few
-from harness.task.model import shape_text
 from harness.task.schema import Data
 from harness.worker import Array
+from harness.worker.graph import shape_text
 
 Source: TypeAlias = str | Path | pd.DataFrame | Array
 

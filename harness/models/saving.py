@@ -14,9 +14,10 @@ from harness.errors import InputError
 from harness.launch.manifests import Plugin
 from harness.records.store import write_whole
 from harness.task.files import explain
-from harness.task.model import resolve_layers, shape_text
+from harness.task.model import resolve_layers
 from harness.task.schema import Task
 from harness.worker import Layer, Weights, walk
+from harness.worker.graph import shape_text
 
 FORMAT = 1
 DESCRIPTION = "model.json"

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from harness.layers.dense import Dense
 from harness.worker import Layer, Optimizer, Setup, walk
 from harness.worker.jobs import Observation, Trial
 
@@ -28,7 +29,7 @@ def dropout_trials(setup: Setup) -> list[Trial]:
     for rate in rates:
         layers = (
             Layer("dropout", "0", (WIDTH,), (WIDTH,), rate=rate),
-            Layer("dense", "1", (WIDTH,), (1,)),
+            Dense(1).resolve(Layer("dense", "1", (WIDTH,), (1,))),
         )
         own = replace(
             setup,

@@ -159,7 +159,7 @@ def _locate(location: tuple[int | str, ...], content: Any, *, missing: bool) -> 
 def _keys_beside(location: tuple[int | str, ...]) -> list[str]:
     """The keys that are allowed in the section that holds `location`."""
     section_name = location[-2] if len(location) > 1 else "task"
-    for section in vars(schema).values():
+    for section in [*vars(schema).values(), *schema.LAYER_SECTIONS]:
         is_section = isinstance(section, type) and issubclass(section, BaseModel)
         if is_section and section_name in _names_of(section):
             return list(section.model_fields)

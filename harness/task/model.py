@@ -1,21 +1,23 @@
-"""Works out each layer's shapes from the data's, and draws the initial weights."""
+"""Works out each layer's inputs and shapes from the data's, and draws the initial weights."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from harness.errors import InputError
+from harness.errors import InputError, suggest
+from harness.layers import KINDS
+from harness.layers.base import Misfit
 from harness.task import schema
-from harness.worker import Array, Layer, Weights, walk
+from harness.worker import Array, Layer, TensorSpec, Weights, tensor_specs, walk
+from harness.worker.graph import INPUT, Shape, shape_text
 
 MAX_PARAMETERS = 500_000_000
-Shape = tuple[int, ...]
 
 
 def resolve_layers(model: schema.Model, row_shape: Shape) -> tuple[Layer, ...]:
-    layers = _resolve_all(model.layers, row_shape, prefix="")
+    """The model's layers, as backends are given them, for rows of this shape."""
+    layers = _resolve_list(model.layers, row_shape, prefix="")
     parameters = sum(layer.parameters for layer in walk(layers))
     if parameters > MAX_PARAMETERS:
         raise InputError(
@@ -25,95 +27,99 @@ def resolve_layers(model: schema.Model, row_shape: Shape) -> tuple[Layer, ...]:
         raise InputError("the model has no weights to train. Add a dense layer.")
     if len(layers[-1].output) != 1:
         raise InputError(
-            f"the model ends in an image of {shape_text(layers[-1].output)}. Add flatten and dense layers."
+            f"the model ends in an image of {shape_text(layers[-1].output)}. "
+            "Add flatten and dense layers."
         )
     return layers
 
 
-def initial_weights(layers: Sequence[Layer], init: str, seed: int) -> Weights:
-    random = np.random.RandomState(seed)  # its stream is the same in every version of NumPy
-
-    def draw(key: str, shape: Shape) -> Array:
-        if not key.endswith("kernel"):
-            return np.full(shape, float(key.endswith(("scale", "variance"))))
-        fan_in, fan_out = (math.prod(shape[:-2]) * units for units in shape[-2:])
-        if init == "glorot_uniform":
-            return random.uniform(-1, 1, shape) * math.sqrt(6 / (fan_in + fan_out))
-        return random.standard_normal(shape) * math.sqrt((2 if init == "he_normal" else 1) / fan_in)
-
-    return {
-        key: draw(key, shape).astype(np.float32)
-        for layer in walk(layers)
-        for key, shape in layer.tensors.items()
-    }
-
-
-def shape_text(shape: Shape) -> str:
-    return "×".join(map(str, shape))
-
-
-def _resolve_all(
-    written: Sequence[schema.AnyLayer], shape: Shape, prefix: str
+def _resolve_list(
+    written: Sequence[schema.LayerSection], input_shape: Shape, prefix: str
 ) -> tuple[Layer, ...]:
+    """Resolve a model's or a block's layers. A layer can name only those in its own list."""
+    given_names = {INPUT: INPUT}  # from the task's name for a layer to the backends'
+    shapes = {INPUT: input_shape}
+    unused: set[str] = set()
+    previous = INPUT
     layers = []
-    for index, item in enumerate(written):
-        layers.append(
-            _resolve(item, Layer(item.type, f"{prefix}{index}", shape, shape, item.activation))
+    for index, section in enumerate(written):
+        name = f"{prefix}{index}"
+        inputs = _find_inputs(section, name, given_names) or (previous,)
+        named_inputs = () if inputs == (previous,) else inputs
+        layer = _resolve(section, name, named_inputs, [shapes[source] for source in inputs])
+        layers.append(layer)
+        if section.name in given_names:
+            raise InputError(f"{_place(name)}: the name {section.name!r} is taken. Choose another.")
+        if section.name is not None:
+            given_names[section.name] = name
+        shapes[name] = layer.output
+        unused = (unused - set(inputs)) | {name}
+        previous = name
+    unused.remove(previous)
+    if unused:
+        raise InputError(
+            f"{_place(min(unused))}: no layer takes its output. "
+            "Remove it, or name it in a later layer's inputs."
         )
-        shape = layers[-1].output
     return tuple(layers)
 
 
-def _resolve(item: schema.AnyLayer, layer: Layer) -> Layer:
-    shape = layer.input
-    if item.type in ("conv2d", "avg_pool", "max_pool", "global_avg_pool") and len(shape) != 3:
-        raise _misfit(layer, "needs an image (height×width×channels). Use dense layers on a table")
-    match item:
-        case schema.Dense():
-            if len(shape) != 1:
-                raise _misfit(layer, "needs flat rows. Put a flatten layer before it")
-            return replace(layer, output=(item.units,))
-        case schema.Conv2d():
-            return _slide(
-                layer, item.kernel, item.stride, item.filters, same=item.padding == "same"
+def _find_inputs(
+    section: schema.LayerSection, name: str, given_names: dict[str, str]
+) -> tuple[str, ...]:
+    inputs = section.inputs or []
+    is_merge = KINDS[section.type].is_merge
+    if is_merge and len(inputs) < 2:
+        raise InputError(f"{_place(name)} ({section.type}) needs `inputs`, with two names or more.")
+    if not is_merge and len(inputs) > 1:
+        raise InputError(f"{_place(name)} ({section.type}) takes one input, not {len(inputs)}.")
+    for source in inputs:
+        if source not in given_names:
+            raise InputError(
+                f"{_place(name)}.inputs: no earlier layer in its list is named {source!r}. "
+                f"{suggest(source, given_names)}"
             )
-        case schema.Pool():
-            return _slide(layer, item.size, item.stride or item.size, shape[-1], same=False)
-        case schema.Flatten():
-            return replace(
-                layer, output=(math.prod(shape) if item.type == "flatten" else shape[-1],)
-            )
-        case schema.Residual():
-            inner = _resolve_all(item.layers, shape, f"{layer.name}.")
-            if inner[-1].output != shape:
-                raise _misfit(
-                    layer,
-                    f"its layers give {shape_text(inner[-1].output)}. They must keep the shape",
-                )
-            return replace(layer, layers=inner)
-    return replace(layer, **item.model_dump(exclude={"type", "activation"}))
+    return tuple(given_names[source] for source in inputs)
 
 
-def _slide(layer: Layer, size: int, stride: int, channels: int, *, same: bool) -> Layer:
-    def pad(length: int) -> tuple[int, int]:
-        total = max(0, (math.ceil(length / stride) - 1) * stride + size - length) if same else 0
-        return total // 2, total - total // 2
-
-    pads = pad(layer.input[0]), pad(layer.input[1])
-    sides = [
-        (length + sum(both) - size) // stride + 1
-        for length, both in zip(layer.input, pads, strict=False)
-    ]
-    if min(sides) < 1:
-        raise _misfit(
-            layer,
-            f"its window is {size}×{size}. Use a smaller one, or shrink the image less before it",
-        )
-    return replace(layer, output=(*sides, channels), size=size, stride=stride, pads=pads)
+def _resolve(
+    section: schema.LayerSection, name: str, inputs: tuple[str, ...], shapes: list[Shape]
+) -> Layer:
+    shape = shapes[0]
+    inner: tuple[Layer, ...] = ()
+    if isinstance(section, schema.BlockSection):
+        inner = _resolve_list(section.layers, shape, prefix=f"{name}.")
+    layer = Layer(section.type, name, shape, shape, section.activation, layers=inner, inputs=inputs)
+    try:
+        return section.kind().resolve(layer, *shapes)
+    except Misfit as problem:
+        raise InputError(
+            f"{_place(name)} ({layer.type}) is given rows of {shape_text(shape)}, but {problem}."
+        ) from None
 
 
-def _misfit(layer: Layer, problem: str) -> InputError:
-    where = "model" + "".join(f".layers[{index}]" for index in layer.name.split("."))
-    return InputError(
-        f"{where} ({layer.type}) is given rows of {shape_text(layer.input)}, but {problem}."
-    )
+def _place(name: str) -> str:
+    """Where a layer stands in the task file."""
+    return "model" + "".join(f".layers[{index}]" for index in name.split("."))
+
+
+def initial_weights(layers: Sequence[Layer], init: str, seed: int) -> Weights:
+    """The weights that every backend starts from."""
+    random = np.random.RandomState(seed)  # its stream is the same in every version of NumPy
+    makers: dict[str, Callable[[TensorSpec], Array]] = {
+        "zeros": lambda spec: np.zeros(spec.shape),
+        "ones": lambda spec: np.ones(spec.shape),
+        "random": lambda spec: _draw(spec, init, random),
+    }
+    specs = tensor_specs(layers)
+    return {spec.key: makers[spec.initial](spec).astype(np.float32) for spec in specs}
+
+
+def _draw(spec: TensorSpec, init: str, random: np.random.RandomState) -> Array:
+    lengths = dict(zip(spec.axes, spec.shape, strict=True))
+    fan_in = math.prod(spec.shape) // lengths["out"]
+    fan_out = math.prod(spec.shape) // lengths["in"]
+    if init == "glorot_uniform":
+        return random.uniform(-1, 1, spec.shape) * math.sqrt(6 / (fan_in + fan_out))
+    gain = {"lecun_normal": 1, "he_normal": 2}[init]
+    return random.standard_normal(spec.shape) * math.sqrt(gain / fan_in)

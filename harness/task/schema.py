@@ -1,25 +1,36 @@
 """What a task file may say. docs/tasks.md gives each key's meaning."""
 
+import dataclasses
+import functools
+import operator
 from pathlib import PurePath
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
+
+from harness.layers import KINDS
+from harness.layers.activations import ACTIVATIONS
+from harness.layers.base import COUNT, POSITIVE, SHARE, Kind
 
 FORMAT = 1
 PATH_KEYS = ("path", "test_path")
 
-Count = Annotated[int, Field(gt=0, le=10**9)]
-Positive = Annotated[float, Field(gt=0)]
-Share = Annotated[float, Field(ge=0, lt=1)]
+Count = Annotated[int, Field(**COUNT)]
+Positive = Annotated[float, Field(**POSITIVE)]
+Share = Annotated[float, Field(**SHARE)]
 Text = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
 ColumnName = str | int  # a name, or a position
 
 
 class Section(BaseModel):
+    """A table of a task file. An unknown key or a value of the wrong type is an error."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
 class Data(Section):
+    """Where the rows come from, and how they are read, split and scaled."""
+
     path: Text | None = None
     test_path: Text | None = None
     dataset: str | None = None
@@ -47,13 +58,10 @@ class Data(Section):
 
     @property
     def targets(self) -> list[ColumnName]:
-        return (
-            self.target
-            if isinstance(self.target, list)
-            else []
-            if self.target is None
-            else [self.target]
-        )
+        """The target columns, as a list however they were written."""
+        if self.target is None:
+            return []
+        return self.target if isinstance(self.target, list) else [self.target]
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -62,66 +70,54 @@ class Data(Section):
         return self
 
 
-class _Layer(Section):
-    activation: Literal["relu", "leaky_relu", "tanh", "sigmoid", "gelu"] | None = None
+class LayerSection(Section):
+    """The keys that every layer has. Each kind adds its own, from its module in harness.layers."""
+
+    type: str
+    name: Text | None = None
+    inputs: Annotated[list[Text], Field(min_length=1)] | None = None
+    activation: Literal[*ACTIVATIONS] | None = None  # type: ignore[valid-type]
+
+    def kind(self) -> Kind:
+        """The layer's definition, with these values of its keys."""
+        return KINDS[self.type](**self.model_dump(exclude=set(BlockSection.model_fields)))
 
 
-class Dense(_Layer):
-    type: Literal["dense"]
-    units: Count
+class BlockSection(LayerSection):
+    """A layer that holds other layers."""
 
-
-class Conv2d(_Layer):
-    type: Literal["conv2d"]
-    filters: Count
-    kernel: Count
-    stride: Count = 1
-    padding: Literal["valid", "same"] = "valid"
-
-
-class Pool(_Layer):
-    type: Literal["avg_pool", "max_pool"]
-    size: Count
-    stride: Count | None = None
-
-
-class Flatten(_Layer):
-    type: Literal["flatten", "global_avg_pool"]
-
-
-class BatchNorm(_Layer):
-    type: Literal["batch_norm"]
-    epsilon: Positive = 1e-5
-    momentum: Share = 0.9
-
-
-class LayerNorm(_Layer):
-    type: Literal["layer_norm"]
-    epsilon: Positive = 1e-5
-
-
-class Dropout(_Layer):
-    type: Literal["dropout"]
-    rate: Share = 0.5
-
-
-class Residual(_Layer):
-    type: Literal["residual"]
     layers: Annotated[list["AnyLayer"], Field(min_length=1)]
 
 
-AnyLayer = Annotated[
-    Dense | Conv2d | Pool | Flatten | BatchNorm | LayerNorm | Dropout | Residual,
-    Field(discriminator="type"),
-]
+def _section_for(kind: Any) -> type[LayerSection]:
+    """Workers read the kinds too, and have no pydantic. So a kind's keys are a dataclass's."""
+    keys: dict[str, Any] = {"type": (Literal[kind.type], ...)}
+    for key in dataclasses.fields(kind):
+        default = ... if key.default is dataclasses.MISSING else key.default
+        keys[key.name] = (key.type, Field(default, **key.metadata))
+    base = BlockSection if kind.is_block else LayerSection
+    return create_model(kind.__name__, __base__=base, **keys)
+
+
+LAYER_SECTIONS = [_section_for(kind) for kind in KINDS.values()]
+if TYPE_CHECKING:
+    AnyLayer = LayerSection
+else:
+    AnyLayer = Annotated[
+        functools.reduce(operator.or_, LAYER_SECTIONS), Field(discriminator="type")
+    ]
 
 
 class Model(Section):
+    """The layers, and how their weights start."""
+
     init: Literal["glorot_uniform", "lecun_normal", "he_normal"] = "glorot_uniform"
     layers: Annotated[list[AnyLayer], Field(min_length=1)]
 
 
 class Sgd(Section):
+    """Stochastic gradient descent, with or without momentum."""
+
     type: Literal["sgd"]
     learning_rate: Positive = 0.01
     momentum: Share = 0.0
@@ -142,15 +138,21 @@ class _Adaptive(Section):
 
 
 class Adam(_Adaptive):
+    """Adam, with epsilon added before the bias correction."""
+
     type: Literal["adam"]
 
 
 class AdamW(_Adaptive):
+    """Adam with decoupled weight decay."""
+
     type: Literal["adamw"]
     weight_decay: Annotated[float, Field(ge=0)] = 0.01
 
 
 class Train(Section):
+    """The loss, the optimizer and the batches."""
+
     loss: Literal["cross_entropy", "binary_cross_entropy", "mse"]
     optimizer: Annotated[Sgd | Adam | AdamW, Field(discriminator="type")]
     batch_size: Count
@@ -159,6 +161,8 @@ class Train(Section):
 
 
 class Task(Section):
+    """A whole task file."""
+
     format: Literal[1] = 1
     name: Annotated[str, Field(min_length=1, max_length=200)]
     data: Data
@@ -166,10 +170,10 @@ class Task(Section):
     train: Train
 
     def without_folders(self) -> Self:
-        """For whatever gets published: a folder's name may be a user's."""
-        names = {
-            key: PurePath(path).name or "."
-            for key in PATH_KEYS
-            if (path := getattr(self.data, key))
-        }
+        """The task as it may be published: a folder's name may be a user's."""
+        names = {}
+        for key in PATH_KEYS:
+            path = getattr(self.data, key)
+            if path:
+                names[key] = PurePath(path).name or "."
         return self.model_copy(update={"data": self.data.model_copy(update=names)})

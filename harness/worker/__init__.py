@@ -1,16 +1,8 @@
-"""What runs beside a framework, and all that a backend imports. It needs only NumPy and Python 3.10."""
+"""What runs beside a framework, and all that a backend imports. It needs only NumPy."""
 
-from harness.worker.contract import (
-    Array,
-    Backend,
-    Layer,
-    Optimizer,
-    Setup,
-    Unsupported,
-    Weights,
-    walk,
-)
+from harness.worker.contract import Backend, Optimizer, Setup, Unsupported
 from harness.worker.epochs import Epochs
+from harness.worker.graph import Array, Layer, TensorSpec, Weights, run_graph, tensor_specs, walk
 
 __all__ = [
     "Array",
@@ -19,7 +11,10 @@ __all__ = [
     "Layer",
     "Optimizer",
     "Setup",
+    "TensorSpec",
     "Unsupported",
     "Weights",
+    "run_graph",
+    "tensor_specs",
     "walk",
 ]

@@ -4,79 +4,37 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar
 
-from numpy.typing import NDArray
+from harness.worker.epochs import Epochs
+from harness.worker.graph import Array, Layer, Weights, walk
 
-if TYPE_CHECKING:
-    from harness.worker.epochs import Epochs
-
-Array = NDArray[Any]
-Weights = dict[str, Array]
-
-STATISTICS = ("mean", "variance")  # batch norm's tensors, which no optimizer trains
+# Every backend is offered tasks made of these. Any other feature needs its declaration.
+BASE_FEATURES = frozenset(
+    {
+        *("dense", "conv2d", "avg_pool", "max_pool", "flatten", "global_avg_pool"),
+        *("batch_norm", "layer_norm", "dropout", "residual"),
+        *("relu", "leaky_relu", "tanh", "sigmoid", "gelu"),
+        *("cross_entropy", "binary_cross_entropy", "mse"),
+        *("sgd", "adam", "adamw"),
+    }
+)
 
 
 class Unsupported(Exception):
     """The backend cannot compute this task exactly. The message says why."""
 
 
-@dataclass(frozen=True)
-class Layer:
-    """A layer with every default and shape worked out. Shapes are those of one row; images are H, W, C."""
-
-    type: str
-    name: str  # its index in the task's layers; "2.0" is the first inside layer 2
-    input: tuple[int, ...]
-    output: tuple[int, ...]
-    activation: str | None = None
-    size: int = 1  # of a convolution's or a pool's square window
-    stride: int = 1
-    pads: tuple[tuple[int, int], tuple[int, int]] = ((0, 0), (0, 0))  # (top, bottom), (left, right)
-    rate: float = 0.0  # the share that dropout drops
-    epsilon: float = 1e-5  # added to a norm's variance
-    momentum: float = 0.9  # batch norm's weight on the old statistic
-    slope: float = 0.01  # leaky_relu's, at zero and below
-    layers: tuple[Layer, ...] = ()
-
-    @property
-    def tensors(self) -> dict[str, tuple[int, ...]]:
-        """The shape of each tensor of this layer's own, by its key in the weights."""
-        kernel, vector = (self.input[-1], self.output[-1]), self.output[-1:]
-        parts = {
-            "dense": {"kernel": kernel, "bias": vector},
-            "conv2d": {"kernel": (self.size, self.size, *kernel), "bias": vector},
-            "layer_norm": dict.fromkeys(("scale", "bias"), vector),
-            "batch_norm": dict.fromkeys(("scale", "bias", *STATISTICS), vector),
-        }
-        return {f"{self.name}.{part}": shape for part, shape in parts.get(self.type, {}).items()}
-
-    @property
-    def parameters(self) -> int:
-        return sum(math.prod(shape) for key, shape in self.tensors.items() if is_trained(key))
-
-    @property
-    def flops(self) -> int:
-        """Of this layer's own products in the forward pass of one row; a multiply and an add count as two."""
-        kernel = self.tensors.get(f"{self.name}.kernel")
-        return 2 * math.prod(kernel) * math.prod(self.output[:-1]) if kernel else 0
-
-
-def walk(layers: Sequence[Layer]) -> Iterator[Layer]:
-    """Every layer, those inside residual blocks included."""
-    for layer in layers:
-        yield layer
-        yield from walk(layer.layers)
-
-
 def is_trained(key: str) -> bool:
-    return not key.endswith(STATISTICS)
+    return not key.endswith(("mean", "variance"))
 
 
 @dataclass(frozen=True)
 class Optimizer:
+    """An optimizer's settings. docs/tasks.md gives each one's step."""
+
     type: str
     learning_rate: float
     momentum: float = 0.0
@@ -89,7 +47,10 @@ class Optimizer:
 
 @dataclass(frozen=True)
 class Setup:
-    """One training. `x` is float32; `y` is int32 (rows,) for cross_entropy, or else float32 (rows, outputs)."""
+    """One training.
+
+    `x` is float32. `y` is int32 (rows,) for cross_entropy, and otherwise float32 (rows, outputs).
+    """
 
     layers: tuple[Layer, ...]
     loss: str
@@ -106,14 +67,28 @@ class Setup:
 
     @property
     def steps_per_epoch(self) -> int:
+        """The batches in an epoch, a short last one included."""
         return math.ceil(len(self.x) / self.batch_size)
 
     @property
     def step_flops(self) -> int:
-        """Of one training step, whose backward pass costs about two forward ones."""
+        """The work in one training step, whose backward pass costs about two forward ones."""
         return 3 * self.batch_size * sum(layer.flops for layer in walk(self.layers))
 
+    @property
+    def features(self) -> set[str]:
+        """All that a backend must know: kinds of layer, activations, the loss and so on."""
+        features = {self.loss, self.optimizer.type}
+        for layer in walk(self.layers):
+            features.add(layer.type)
+            if layer.activation:
+                features.add(layer.activation)
+            if layer.inputs:
+                features.add("inputs")
+        return features
+
     def has(self, layer_type: str) -> bool:
+        """Whether the model has a layer of this type."""
         return any(layer.type == layer_type for layer in walk(self.layers))
 
     def pays(self, *, costs: float, saves: float) -> bool:
@@ -123,6 +98,9 @@ class Setup:
 
 class Backend(ABC):
     """Translates a training into one framework. Everything from `__init__` on is on the clock."""
+
+    # What it computes beyond BASE_FEATURES. A task that needs anything else is unsupported.
+    features: ClassVar[Collection[str]] = ()
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
@@ -134,7 +112,7 @@ class Backend(ABC):
 
     @abstractmethod
     def train(self, epochs: Epochs) -> None:
-        """Train on each order in `epochs`, with a fresh optimizer state, and call `epochs.end` after each."""
+        """With a fresh optimizer state, train on each order in `epochs`, and call `epochs.end`."""
 
     @abstractmethod
     def outputs(self, x: Array) -> Array:
@@ -142,12 +120,19 @@ class Backend(ABC):
 
     @abstractmethod
     def weights(self) -> Weights:
-        """The model's weights, with the keys and layout that `load` takes."""
+        """The model's weights as they are now, with the keys and layout that `load` takes."""
 
     def wait(self) -> None:
-        """Return once the framework has no work left. Reading the weights does that, if not most cheaply."""
+        """Return once the framework has no work left. Reading the weights does that, at a cost."""
         self.weights()
 
     def device_facts(self) -> dict[str, Any]:
         """A GPU's `device_name` and `device_memory_mb` (its peak), for the record."""
         return {}
+
+
+def require_features(backend_type: type[Backend], setup: Setup) -> None:
+    """Refuse a task that the backend might take for another, as it has never heard of a part."""
+    missing = setup.features - BASE_FEATURES - set(backend_type.features)
+    if missing:
+        raise Unsupported(f"the backend does not declare {', '.join(sorted(missing))}")

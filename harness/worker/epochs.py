@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.worker.contract import Array
+from harness.worker.graph import Array
 
 Row = dict[str, Any]
 

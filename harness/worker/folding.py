@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from harness.worker.contract import Array, Layer
+from harness.worker.graph import Array, Layer
 
 # The most values in a convolution's window, over all its channels, for which folding pays.
 # Beyond it, the frameworks' own kernels do well.

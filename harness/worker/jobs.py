@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness.worker.contract import Array, Setup, Weights
+from harness.worker.contract import Setup
+from harness.worker.graph import Array, Weights
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from harness.worker.contract import Array
+from harness.worker.graph import Array
 
 
 def row_losses(loss: str, outputs: Array, y: Array) -> Array:

@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from harness.worker.contract import Layer, Optimizer, Setup
+from harness.worker.contract import Optimizer, Setup
+from harness.worker.graph import Layer, TensorSpec
 from harness.worker.jobs import Job, Observation, Outcome, Trial
 
 _TYPES = {
-    kind.__name__: kind for kind in (Layer, Optimizer, Setup, Trial, Observation, Job, Outcome)
+    kind.__name__: kind
+    for kind in (Layer, TensorSpec, Optimizer, Setup, Trial, Observation, Job, Outcome)
 }
 
 

@@ -13,8 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from harness.worker import metrics
-from harness.worker.contract import Array, Backend, Setup, Weights, walk
+from harness.worker.contract import Backend, Setup, require_features
 from harness.worker.epochs import Epochs, Row, epoch_order
+from harness.worker.graph import Array, Weights, walk
 from harness.worker.jobs import Job, Observation, Outcome, Trial
 
 HISTORY_ROWS = 5_000  # epochs before the last are scored on at most this many training rows, and as many test rows
@@ -27,6 +28,7 @@ class Failure(Exception):
 
 
 def perform(backend_type: type[Backend], job: Job, report: Callable[[Row], None]) -> Outcome:
+    require_features(backend_type, job.setup)
     job.setup.x.reshape(-1)[
         :: mmap.PAGESIZE // 4
     ].sum()  # reading the mapped data in is not the framework's work

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.worker.contract import Array, Setup
+from harness.worker.contract import Setup
+from harness.worker.graph import Array
 
 SMALL_STEP_FLOPS = 2e6
 
