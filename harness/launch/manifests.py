@@ -1,4 +1,4 @@
-"""Finds a backend by name, by name@version or by path. Built-in ones are read just as a user's are."""
+"""Finds a backend by name, by name@version or by path. Built-in ones are read as a user's are."""
 
 import hashlib
 import re
@@ -23,9 +23,8 @@ class Manifest(BaseModel, extra="forbid", frozen=True):
     """A backend.toml. docs/backends.md gives each key's meaning."""
 
     code: str = "."
-    requirements: list[
-        str
-    ] = []  # the first is the framework, whose version tables show and name@version sets
+    # The first requirement is the framework. Tables show its version, and name@version sets it.
+    requirements: list[str] = []
     pins: list[str] = []
     versions: dict[str, list[str]] = {}
     build_constraints: list[str] = []
@@ -48,69 +47,97 @@ class Manifest(BaseModel, extra="forbid", frozen=True):
 
 @dataclass(frozen=True)
 class Plugin:
+    """A backend as the harness knows it, without importing it: its name, manifest and code."""
+
     name: str  # as tables show it
-    reference: str  # what finds it again, from any folder
+    reference: str  # what `find_backend` needs to find it again, from any folder
     manifest: Manifest
     code: Path
     version: str | None = None
 
     @property
     def is_built_in(self) -> bool:
+        """Whether the backend ships with the harness."""
         return self.code.is_relative_to(folders.BACKENDS)
 
     def requirements(self) -> list[Requirement]:
+        """Return what the backend needs on this platform, at the chosen version if there is one."""
         lines = list(self.manifest.requirements)
         if self.version:
-            lines[0] = f"{Requirement(lines[0]).name}=={self.version}"
-            for versions, extras in self.manifest.versions.items():
-                lines += extras if self.version in SpecifierSet(versions) else []
-        parsed = map(Requirement, lines)
-        return [item for item in parsed if not item.marker or item.marker.evaluate()]
+            framework = Requirement(lines[0]).name
+            lines[0] = f"{framework}=={self.version}"
+            for version_range, extras in self.manifest.versions.items():
+                if self.version in SpecifierSet(version_range):
+                    lines += extras
+        parsed = [Requirement(line) for line in lines]
+        return [item for item in parsed if item.marker is None or item.marker.evaluate()]
 
     def files(self) -> list[Path]:
+        """Return the backend's Python files."""
         return sorted(self.code.rglob("*.py")) if self.code.is_dir() else [self.code]
 
     def code_digest(self) -> str:
-        settings = repr(sorted(self.manifest.environment.items())).encode()
-        return hashlib.sha256(
-            b"".join([settings, *(file.read_bytes() for file in self.files())])
-        ).hexdigest()[:16]
+        """Hash the backend's code and environment variables, to tell when either has changed."""
+        variables = sorted(self.manifest.environment.items())
+        digest = hashlib.sha256(repr(variables).encode())
+        for file in self.files():
+            digest.update(file.read_bytes())
+        return digest.hexdigest()[:16]
 
 
 def built_in_backends() -> list[str]:
+    """Return the names of the backends that ship with the harness."""
     return sorted(file.parent.name for file in folders.BACKENDS.glob(f"*/{MANIFEST}"))
 
 
 def find_backend(text: str) -> Plugin:
-    versioned = re.fullmatch(r"(.+)@([^@/\\]*)", text) if not Path(text).exists() else None
-    name, version = versioned.groups() if versioned else (text, None)
+    """Find a backend by a built-in name or a path. Either may end in @version."""
+    name, version = _split_version(text)
     built_in = name in built_in_backends()
     path = folders.BACKENDS / name if built_in else Path(name).resolve()
     if path.name == MANIFEST:
         path = path.parent
-    manifest = (
-        _read_manifest(path / MANIFEST)
-        if path.is_dir() and (path / MANIFEST).is_file()
-        else Manifest()
-    )
+    has_manifest = path.is_dir() and (path / MANIFEST).is_file()
+    manifest = _read_manifest(path / MANIFEST) if has_manifest else Manifest()
+
     code = (path / manifest.code).resolve()
-    if not (code.suffix == ".py" and code.is_file()) and not (code / "__init__.py").is_file():
+    if not _is_importable(code):
         if path.exists():
             raise InputError(
                 f"{name} is no backend: that is a .py file, or a folder with an __init__.py."
             )
-        raise InputError(
-            f"{name!r} is neither a built-in backend nor a path. {suggest(name, built_in_backends())}"
-        )
+        hint = suggest(name, built_in_backends())
+        raise InputError(f"{name!r} is neither a built-in backend nor a path. {hint}")
     if version is not None:
         _check_version(text, version, manifest)
+
+    shown_name = name if built_in else _name_from_path(path)
+    reference = name if built_in else str(path)
     suffix = f"@{version}" if version else ""
-    short_name = path.name if path.is_dir() else path.stem
-    if not built_in and short_name in built_in_backends():  # a copy must not pass for the original
-        short_name = f"{'own' if path.parent == Path.home() else path.parent.name}/{short_name}"
-    return Plugin(
-        short_name + suffix, (name if built_in else str(path)) + suffix, manifest, code, version
-    )
+    return Plugin(shown_name + suffix, reference + suffix, manifest, code, version)
+
+
+def _split_version(text: str) -> tuple[str, str | None]:
+    """Split name@version, unless the whole text is a path that exists."""
+    match = re.fullmatch(r"(.+)@([^@/\\]*)", text)
+    if Path(text).exists() or match is None:
+        return text, None
+    return match[1], match[2]
+
+
+def _is_importable(code: Path) -> bool:
+    is_module = code.suffix == ".py" and code.is_file()
+    return is_module or (code / "__init__.py").is_file()
+
+
+def _name_from_path(path: Path) -> str:
+    """Name a user's backend. A copy of a built-in one must not pass for the original."""
+    name = path.name if path.is_dir() else path.stem
+    if name not in built_in_backends():
+        return name
+    # The home folder has the user's name, which must stay out of published records.
+    parent = "own" if path.parent == Path.home() else path.parent.name
+    return f"{parent}/{name}"
 
 
 def _read_manifest(file: Path) -> Manifest:
@@ -121,15 +148,15 @@ def _read_manifest(file: Path) -> Manifest:
     try:
         return Manifest.model_validate(content)
     except ValidationError as error:
-        raise InputError(
-            f"{file}: {explain(error, content, list(Manifest.model_fields))}"
-        ) from None
+        problem = explain(error, content, list(Manifest.model_fields))
+        raise InputError(f"{file}: {problem}") from None
 
 
 def _check_version(text: str, version: str, manifest: Manifest) -> None:
     if not manifest.requirements:
         raise InputError(
-            f"{text}: the backend's {MANIFEST} lists no requirements, so there is no version to choose."
+            f"{text}: the backend's {MANIFEST} lists no requirements, "
+            "so there is no version to choose."
         )
     try:
         Version(version)

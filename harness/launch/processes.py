@@ -11,31 +11,42 @@ from typing import Any
 
 import psutil
 
-# Its standard input closes when the harness ends, by kill -9 too. It then kills the program's whole group.
+# The guard is a small process that waits for its standard input to close, which happens when the
+# harness ends, even by kill -9. It then kills the program's whole process group.
 _GUARD = "import os, sys; sys.stdin.read(); os.killpg(int(sys.argv[1]), 9)"
+
+# The kernel counts CPU time in ticks, which are too coarse to measure load over a shorter time.
+MIN_LOAD_SECONDS = 0.5
+BUSY_STATES = ("user", "nice", "system", "steal")
 
 
 @contextlib.contextmanager
 def guarded(command: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
-    """The program and all that it starts end with the block. Its own session keeps Ctrl-C for the harness."""
+    """Start a program, and kill it and all that it has started when the block ends.
+
+    It runs in a session of its own, so that Ctrl-C reaches only the harness.
+    """
     process = subprocess.Popen(command, start_new_session=True, **options)
     guard = None
     try:
         if os.name == "posix":
-            watch = [sys.executable, "-I", "-S", "-c", _GUARD, str(process.pid)]
+            guard_command = [sys.executable, "-I", "-S", "-c", _GUARD, str(process.pid)]
             guard = subprocess.Popen(
-                watch, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
+                guard_command,
+                stdin=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
             )
         yield process
     finally:
-        _kill_family(process)
+        _kill_process_tree(process)
         if guard:
             guard.kill()
             guard.communicate()
         process.wait()
 
 
-def _kill_family(process: subprocess.Popen[bytes]) -> None:
+def _kill_process_tree(process: subprocess.Popen[bytes]) -> None:
     with contextlib.suppress(OSError, psutil.Error):
         if os.name == "posix":
             os.killpg(process.pid, signal.SIGKILL)
@@ -45,40 +56,43 @@ def _kill_family(process: subprocess.Popen[bytes]) -> None:
 
 
 def usable_cores() -> list[int]:
-    return (
-        sorted(os.sched_getaffinity(0))
-        if hasattr(os, "sched_getaffinity")
-        else list(range(os.cpu_count() or 1))
-    )
+    """Return the numbers of the cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
 
 
 def watch_other_load() -> Callable[[], float | None]:
-    """Gives a function that tells how many of our cores other programs have kept busy since now."""
-    started, before = time.monotonic(), _others_cpu_seconds()
+    """Start measuring how many of our cores other programs keep busy.
+
+    The returned function gives the average so far, or None if too little time has passed.
+    """
+    started = time.monotonic()
+    cpu_seconds_before = _others_cpu_seconds()
 
     def other_load() -> float | None:
-        seconds = (
-            time.monotonic() - started
-        )  # the kernel counts in ticks, too coarse for a short time
-        return (
-            round(max(0.0, _others_cpu_seconds() - before) / seconds, 2) if seconds > 0.5 else None
-        )
+        elapsed = time.monotonic() - started
+        if elapsed <= MIN_LOAD_SECONDS:
+            return None
+        cpu_seconds = max(0.0, _others_cpu_seconds() - cpu_seconds_before)
+        return round(cpu_seconds / elapsed, 2)
 
     return other_load
 
 
 def _others_cpu_seconds() -> float:
-    cores, harness, own = psutil.cpu_times(percpu=True), psutil.Process(), 0.0
+    """Return the busy time of our cores, less the time of the harness and its descendants."""
+    core_times = psutil.cpu_times(percpu=True)
+    busy_seconds = 0.0
+    for core in usable_cores():
+        if core < len(core_times):
+            busy_seconds += sum(getattr(core_times[core], state, 0.0) for state in BUSY_STATES)
+
+    harness = psutil.Process()
+    harness_seconds = 0.0
     for process in [harness, *harness.children(recursive=True)]:
-        with contextlib.suppress(psutil.Error):
-            own += sum(process.cpu_times()[:4])  # with the children that it has waited for
-    busy = ("user", "nice", "system", "steal")
-    return (
-        sum(
-            getattr(core, state, 0.0)
-            for index in usable_cores()
-            for core in cores[index : index + 1]
-            for state in busy
-        )
-        - own
-    )
+        with contextlib.suppress(psutil.Error):  # it may have ended meanwhile
+            times = process.cpu_times()
+            harness_seconds += times.user + times.system
+            harness_seconds += times.children_user + times.children_system  # those that have ended
+    return busy_seconds - harness_seconds
