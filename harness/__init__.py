@@ -3,8 +3,9 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-# Loaded on first use: `--help` must be quick, and a worker's environment has none of the libraries behind them.
-_HOMES = {
+# The module of each public name. It is imported on first use, because `--help` must be quick and
+# because a worker's environment lacks the libraries that these modules need.
+_MODULES = {
     "run": "measure.calls",
     "matrix": "measure.calls",
     "verify": "measure.calls",
@@ -42,8 +43,9 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'harness' has no attribute {name!r}")
-    return getattr(
-        importlib.import_module(f"harness.{_HOMES[name]}"), {"list": "inventory"}.get(name, name)
-    )
+    module = importlib.import_module(f"harness.{_MODULES[name]}")
+    if name == "list":  # defined under another name, so as not to hide the built-in
+        return module.inventory
+    return getattr(module, name)

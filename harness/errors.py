@@ -3,13 +3,15 @@
 import difflib
 from collections.abc import Iterable, Sequence
 
+MAX_CHOICES = 20  # the most that a suggestion lists
+
 
 class InputError(ValueError):
-    """Something that the user gave is wrong. The message names the place, the cause and the remedy."""
+    """The user's input is wrong. The message names the place, the cause and the remedy."""
 
 
 class Unavailable(Exception):
-    """Data or a framework cannot be had on this machine. Its cells are skipped, with this as the reason."""
+    """This machine lacks some data or a framework. Its cells are skipped, with this reason."""
 
 
 class MeasurementError(RuntimeError):
@@ -19,10 +21,18 @@ class MeasurementError(RuntimeError):
 def suggest(word: str, known: Iterable[str]) -> str:
     """Name the nearest known word or, where none is near, the choices."""
     choices = {choice.casefold(): choice for choice in known}
-    if nearest := difflib.get_close_matches(word.casefold(), choices, n=1):
+    nearest = difflib.get_close_matches(word.casefold(), choices, n=1)
+    if nearest:
         return f"Did you mean {choices[nearest[0]]!r}?"
-    return f"Choose from: {first_few(list(choices.values()), 20)}{'.' * (len(choices) <= 20)}"
+    listing = first_few(list(choices.values()), MAX_CHOICES)
+    if len(choices) > MAX_CHOICES:  # the listing already ends in dots
+        return f"Choose from: {listing}"
+    return f"Choose from: {listing}."
 
 
 def first_few(names: Sequence[str], most: int = 6) -> str:
-    return ", ".join(names[:most]) + ", ..." * (len(names) > most)
+    """Join the first names with commas, and end in dots if any were left out."""
+    listing = ", ".join(names[:most])
+    if len(names) > most:
+        listing += ", ..."
+    return listing

@@ -13,5 +13,6 @@ BACKENDS = _BUNDLED / "backends"
 
 
 def cache(part: str) -> Path:
+    """Return the folder of one part of the cache. HARNESS_CACHE moves the whole cache."""
     root = os.environ.get("HARNESS_CACHE") or platformdirs.user_cache_dir("harness")
     return Path(root).expanduser().absolute() / part

@@ -1,4 +1,4 @@
-"""`run`, `matrix` and `verify`, as Python calls. Their keywords are the command line's options."""
+"""`run`, `matrix` and `verify` as Python calls. Their keywords are the command line's options."""
 
 import contextlib
 from collections.abc import Sequence
@@ -29,7 +29,10 @@ def run(
     plot: Location | None = None,
     **options: Any,
 ) -> Results:
-    """Train one task on one backend. `save` is a folder for the model, and `plot` an image file for its curves."""
+    """Train one task on one backend.
+
+    `save` is a folder for the model, and `plot` an image file for its learning curves.
+    """
     if not options.get("resume") and (task is None or backend is None):
         raise InputError("run needs --task and --backend. `harness list` shows the built-in ones.")
     if plot is not None:
@@ -42,12 +45,7 @@ def run(
         **options,
     )
     if plot is not None:
-        rankings = find_rankings(results)
-        panels = [
-            chart.spec for ranking in rankings for chart in Charts(rankings).curves(ranking)[:1]
-        ]
-        if panels:
-            save_image({"vconcat": panels}, Path(plot))
+        _plot_curves(results, Path(plot))
     return results
 
 
@@ -72,28 +70,46 @@ def _measure(
     watcher: Watcher | None = None,
     **given: Any,
 ) -> Results:
-    options, watcher = parse_options(given), watcher or Watcher()
-    if resume is not None and (out or save):
+    """Start a run or resume those in a folder. `single` allows only one task and one backend."""
+    options = parse_options(given)
+    watcher = watcher or Watcher()
+    if resume is None:
+        plans = [(_new_plan(options, single, save), save)]
+    elif out or save:
         raise InputError("--resume goes on in its own folder. Leave out --out and --save.")
-    plans = (
-        [(_new_plan(options, single, save), save)]
-        if resume is None
-        else stored_plans(Path(resume), options)
-    )
-    with results_folder(out or resume, plans[0][0]) as results, contextlib.ExitStack() as claims:
+    else:
+        plans = stored_plans(Path(resume), options)
+
+    first_plan, _ = plans[0]
+    with results_folder(out or resume, first_plan) as results, contextlib.ExitStack() as locks:
         assert results.folder is not None
+        # Every run is locked and checked first, so that a refusal comes before any measuring.
         work = []
         for plan, model_folder in plans:
-            claims.enter_context(claimed(plan, results))
+            locks.enter_context(claimed(plan, results))
             if resume is None:
                 store_plan(plan, results.folder, save)
-            kept, left = ([], plan.cells()) if resume is None else progress_of(plan, results.folder)
-            results += kept
-            work.append((plan, left, model_folder))
-        for plan, left, model_folder in work:
-            watcher.planned(plan, left, results)
-            execute(plan, left, results, watcher, model_folder)
+                cells = plan.cells()
+            else:
+                finished, cells = progress_of(plan, results.folder)
+                results += finished
+            work.append((plan, cells, model_folder))
+        for plan, cells, model_folder in work:
+            watcher.planned(plan, cells, results)
+            execute(plan, cells, results, watcher, model_folder)
     return results
+
+
+def _plot_curves(results: Results, file: Path) -> None:
+    """Save the first learning curve of each ranking, one above another, if there are any."""
+    rankings = find_rankings(results)
+    panels = []
+    for ranking in rankings:
+        curves = Charts(rankings).curves(ranking)
+        if curves:
+            panels.append(curves[0].spec)
+    if panels:
+        save_image({"vconcat": panels}, file)
 
 
 def _new_plan(options: Options, single: bool, save: Path | None) -> Plan:
@@ -103,7 +119,8 @@ def _new_plan(options: Options, single: bool, save: Path | None) -> Plan:
     if save is not None:
         if len(plan.cells()) > 1 or options.jobs > 1 or options.cluster:
             raise InputError(
-                "--save keeps one model, trained here. Leave out repeats, lists, --jobs and --cluster."
+                "--save keeps one model, trained here. "
+                "Leave out repeats, lists, --jobs and --cluster."
             )
         check_room(save)
     return plan

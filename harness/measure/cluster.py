@@ -1,4 +1,7 @@
-"""--cluster: Dask schedules and retries. Its unit of work is a round, so that compared cells share a machine."""
+"""--cluster: measures on Dask, which schedules the work and retries it.
+
+The unit of work is a round, so that the cells that are compared share a machine.
+"""
 
 import getpass
 import logging
@@ -22,62 +25,74 @@ from harness.measure.plan import Cell, Plan
 from harness.records.record import Record
 
 CONNECT_SECONDS = 10
-WORKER_WAIT_SECONDS = 600  # a batch queue may be slow to start the first
+WORKER_WAIT_SECONDS = 600  # a batch queue may be slow to start the first worker
 LOG_BYTES = 2**16  # this much of the end of each log comes back
 
+# What a Dask worker sends for a cell: its file stem, its record as JSON, and its log.
+CellResult = dict[str, Any]
 
-class Shipment(distributed.WorkerPlugin):
-    """The plan, with its data and backends' code. Dask hands a plugin to each worker once, to late ones too."""
+
+class PlanPlugin(distributed.WorkerPlugin):
+    """Carries the plan, with its data and its backends' code, to the Dask workers.
+
+    Dask sends a plugin to each worker only once, and also to workers that join later.
+    """
 
     def __init__(self, plan: Plan) -> None:
-        self.plan, self.name = plan, f"harness-{plan.run_id}"
-        self.code = [
-            {file.relative_to(plugin.code.parent): file.read_bytes() for file in plugin.files()}
-            for plugin in plan.plugins
-        ]
+        self.plan = plan
+        self.name = f"harness-{plan.run_id}"
+        self.code = [_read_code(plugin) for plugin in plan.plugins]
 
-    def unpacked(self, folder: Path) -> Plan:
+    def unpack(self, folder: Path) -> Plan:
+        """Write the backends' code below the folder, and return a plan that points to it."""
         plugins: list[Plugin] = []
         for index, (plugin, files) in enumerate(zip(self.plan.plugins, self.code, strict=True)):
+            backend_folder = folder / str(index)
             for name, content in files.items():
-                (folder / str(index) / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / str(index) / name).write_bytes(content)
-            plugins.append(replace(plugin, code=folder / str(index) / plugin.code.name))
+                file = backend_folder / name
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content)
+            plugins.append(replace(plugin, code=backend_folder / plugin.code.name))
         return replace(self.plan, plugins=plugins)
+
+
+def _read_code(plugin: Plugin) -> dict[Path, bytes]:
+    return {file.relative_to(plugin.code.parent): file.read_bytes() for file in plugin.files()}
 
 
 def measure_on_cluster(
     plan: Plan, cells: list[Cell], folder: Path
 ) -> Generator[tuple[Cell, Record], None, None]:
+    """Yield each cell with its record: once as the cell ends, and again as its round ends.
+
+    If a machine dies, its whole round is measured again, and the later records are the valid ones.
+    """
     assert plan.options.cluster is not None
-    shipment, by_stem = Shipment(plan), {cell.file_stem(plan.run_id): cell for cell in cells}
-    rounds = group(
-        by_stem, lambda stem: (plan.workloads.index(by_stem[stem].workload), by_stem[stem].repeat)
-    )
-    arrivals: queue.SimpleQueue[Any] = (
-        queue.SimpleQueue()
-    )  # each record as it ends, and each round's future
+    plan_plugin = PlanPlugin(plan)
+    name = plan_plugin.name
+    cells_by_stem = {cell.file_stem(plan.run_id): cell for cell in cells}
+
+    def round_of(stem: str) -> tuple[int, int]:
+        cell = cells_by_stem[stem]
+        return plan.workloads.index(cell.workload), cell.repeat
+
+    rounds = group(cells_by_stem, round_of)
+    # Receives a CellResult as each cell ends, and a future as each round ends.
+    arrivals: queue.SimpleQueue[Any] = queue.SimpleQueue()
     with _connected(plan.options.cluster) as client:
         futures = []
         try:
-            client.register_plugin(shipment, name=shipment.name)
-            client.subscribe_topic(shipment.name, lambda event: arrivals.put(event[1]))
-            for place, ((workload, repeat), stems) in enumerate(rounds.items()):
-                arguments = shipment.name, workload, repeat, stems
-                futures.append(
-                    client.submit(
-                        _measure_round, *arguments, pure=False, priority=-place, retries=2
-                    )
+            client.register_plugin(plan_plugin, name=name)
+            # An event is a pair of a time and a message.
+            client.subscribe_topic(name, lambda event: arrivals.put(event[1]))
+            for position, ((workload_index, repeat), stems) in enumerate(rounds.items()):
+                arguments = (name, workload_index, repeat, stems)
+                future = client.submit(
+                    _measure_round, *arguments, pure=False, priority=-position, retries=2
                 )
-                futures[-1].add_done_callback(arrivals.put)
-            unsettled = dict(by_stem)  # until its round ends, a cell may yet be measured again
-            while unsettled:
-                arrival = _next_arrival(arrivals, client)
-                has_ended = isinstance(arrival, distributed.Future)
-                for item in arrival.result() if has_ended else [arrival]:
-                    if cell := (unsettled.pop if has_ended else unsettled.get)(item["stem"], None):
-                        (folder / "logs" / f"{item['stem']}.log").write_bytes(item["log"])
-                        yield cell, Record.model_validate_json(item["record"])
+                futures.append(future)
+                future.add_done_callback(arrivals.put)
+            yield from _collect(cells_by_stem, arrivals, client, folder)
         except ImportError as error:
             raise InputError(
                 f"a machine of the cluster lacks {error.name}. Install the harness on each."
@@ -89,10 +104,30 @@ def measure_on_cluster(
         finally:
             with suppress(Exception):  # the cluster may be gone
                 client.cancel(futures)
-                client.unregister_worker_plugin(shipment.name)
+                client.unregister_worker_plugin(name)
+
+
+def _collect(
+    cells_by_stem: dict[str, Cell], arrivals: queue.SimpleQueue[Any], client: Any, folder: Path
+) -> Iterator[tuple[Cell, Record]]:
+    """Yield the records that arrive, and write their logs, until every round has ended."""
+    pending = dict(cells_by_stem)  # until its round ends, a cell may yet be measured again
+    while pending:
+        arrival = _next_arrival(arrivals, client)
+        round_has_ended = isinstance(arrival, distributed.Future)
+        cell_results: list[CellResult] = arrival.result() if round_has_ended else [arrival]
+        for result in cell_results:
+            stem = result["stem"]
+            if stem not in pending:  # a cell's own message can arrive after its round's
+                continue
+            if round_has_ended:
+                del pending[stem]
+            (folder / "logs" / f"{stem}.log").write_bytes(result["log"])
+            yield cells_by_stem[stem], Record.model_validate_json(result["record"])
 
 
 def _next_arrival(arrivals: queue.SimpleQueue[Any], client: Any) -> Any:
+    """Wait for the next arrival, for as long as the cluster has a worker."""
     while True:
         with suppress(queue.Empty):
             return arrivals.get(timeout=CONNECT_SECONDS)
@@ -106,19 +141,22 @@ def _next_arrival(arrivals: queue.SimpleQueue[Any], client: Any) -> Any:
 
 @contextmanager
 def _connected(address: str) -> Iterator[Any]:
+    """Connect to a scheduler that has a worker. The address "local" starts both here."""
     with ExitStack() as stack:
         if address == "local":
-            # With one-time TLS keys, since whoever can reach a scheduler can run code on it.
-            settings = {
-                "host": "127.0.0.1",
-                "protocol": "tls://",
-                "security": True,
-                "dashboard_address": None,
-            }
-            size = {"n_workers": 1, "threads_per_worker": 1, "processes": False, "memory_limit": 0}
-            address = stack.enter_context(
-                distributed.LocalCluster(**settings, **size, silence_logs=logging.CRITICAL)
+            cluster = distributed.LocalCluster(
+                host="127.0.0.1",
+                # With one-time TLS keys, since whoever can reach a scheduler can run code on it.
+                protocol="tls://",
+                security=True,
+                dashboard_address=None,
+                n_workers=1,
+                threads_per_worker=1,
+                processes=False,
+                memory_limit=0,
+                silence_logs=logging.CRITICAL,
             )
+            address = stack.enter_context(cluster)
         try:
             client = stack.enter_context(
                 distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -126,34 +164,37 @@ def _connected(address: str) -> Iterator[Any]:
             client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
         except (OSError, ValueError, TypeError) as error:
             raise InputError(
-                f"--cluster: no Dask scheduler with a worker answers there ({error}). See docs/clusters.md."
+                f"--cluster: no Dask scheduler with a worker answers there ({error}). "
+                "See docs/clusters.md."
             ) from None
         yield client
 
 
-def _measure_round(name: str, workload: int, repeat: int, stems: list[str]) -> list[dict[str, Any]]:
-    """Runs on a Dask worker. The lock keeps a machine's timings apart, however many workers and threads it has."""
-    worker, results = distributed.get_worker(), []
-    key = worker.get_current_task()
+def _measure_round(
+    name: str, workload_index: int, repeat: int, stems: list[str]
+) -> list[CellResult]:
+    """On a Dask worker, measure those cells of a round whose file stems are given."""
+    dask_worker = distributed.get_worker()
+    task_key = dask_worker.get_current_task()
 
-    def is_cancelled() -> bool:  # as it is when the harness dies, too
-        return getattr(worker.state.tasks.get(key), "state", "cancelled") == "cancelled"
+    def is_cancelled() -> bool:
+        # Dask also cancels the task when the harness that submitted it dies.
+        task = dask_worker.state.tasks.get(task_key)
+        return task is None or task.state == "cancelled"
 
-    with (
-        FileLock(Path(tempfile.gettempdir(), f"harness-{getpass.getuser()}.lock")),
-        scratch_folder() as folder,
-    ):
-        plan = worker.plugins[name].unpacked(folder)
-        cells = [
-            cell
-            for cell in plan.round(plan.workloads[workload], repeat)
-            if cell.file_stem(plan.run_id) in stems
-        ]
+    # A machine measures one round at a time, however many Dask workers and threads it has.
+    machine_lock = FileLock(Path(tempfile.gettempdir(), f"harness-{getpass.getuser()}.lock"))
+    results = []
+    with machine_lock, scratch_folder() as folder:
+        plan = dask_worker.plugins[name].unpack(folder)
         with CellRunner(plan, folder, is_cancelled=is_cancelled) as runner:
-            for cell in cells:
+            for cell in plan.round(plan.workloads[workload_index], repeat):
+                stem = cell.file_stem(plan.run_id)
+                if stem not in stems:
+                    continue
                 record = runner.measure(cell).record
                 log = (folder / record.log).read_bytes()[-LOG_BYTES:] if record.log else b""
-                text = record.model_dump_json(by_alias=True)
-                results.append({"stem": cell.file_stem(plan.run_id), "record": text, "log": log})
-                worker.log_event(name, dict(results[-1]))
+                result = {"stem": stem, "record": record.model_dump_json(by_alias=True), "log": log}
+                results.append(result)
+                dask_worker.log_event(name, dict(result))  # a copy, since Dask may add keys to it
     return results

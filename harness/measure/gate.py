@@ -1,4 +1,4 @@
-"""`gate`: measures a base and a head, interleaved, and adds repeats until it can decide or its time is up."""
+"""`gate`: measures a base and a head in turn, until it can decide or its time is up."""
 
 import contextlib
 import math
@@ -13,11 +13,14 @@ from harness.errors import InputError, MeasurementError, Unavailable
 from harness.launch.environments import ensure_python
 from harness.measure.calls import Choice
 from harness.measure.options import parse_options
-from harness.measure.plan import make_plan
+from harness.measure.plan import Plan, make_plan
 from harness.measure.runner import execute, results_folder
 from harness.measure.watching import Watcher
+from harness.records.results import Results
 
-FIRST_LOOK = 4  # repeats; each later look comes after half as many again
+# The gate is a sequential test. Each time that it compares the results so far is called a look.
+FIRST_LOOK = 4  # the number of repeats before the first look
+LOOK_GROWTH = 1.5  # each later look waits for this many times the repeats of the one before
 
 
 def gate(
@@ -31,69 +34,94 @@ def gate(
     watcher: Watcher | None = None,
     **options: Any,
 ) -> Comparison:
-    """`base` and `head` are backends, as `matrix` takes them. `budget` is in seconds."""
+    """Measure whether `head` is a regression from `base`.
+
+    Both are backends, as `matrix` takes them. `budget` is in seconds.
+    """
     watcher = watcher or Watcher()
-    limits = {key: options.pop(key, None) for key in (f"{name}_threshold" for name in THRESHOLDS)}
-    thresholds_from(threshold, limits)
-    if not budget > 0:
+    limits = {}
+    for name in THRESHOLDS:
+        keyword = f"{name}_threshold"
+        limits[keyword] = options.pop(keyword, None)
+    thresholds_from(threshold, limits)  # refuses a bad threshold before anything is measured
+    if not budget > 0:  # written this way to refuse NaN too
         raise InputError(f"--budget is {budget:g}. Give the seconds that the gate may take.")
-    # More than one repeat, so that each round is shuffled.
-    plan = make_plan(
-        parse_options({**options, "task": task, "backend": [base, head], "repeats": 2})
-    )
-    if len(plan.plugins) == 1:
-        plan = replace(
-            plan,
-            plugins=[
-                replace(plan.plugins[0], name=f"{plan.plugins[0].name} ({side})")
-                for side in ("base", "head")
-            ],
-        )
-    if len(plan.plugins) != 2:
-        raise InputError("--base and --head each take one backend.")
+    plan = _plan_base_and_head(task, base, head, options)
     names = {"base": plan.plugins[0].name, "head": plan.plugins[1].name}
 
-    for plugin in plan.plugins:  # before the budget starts
+    # Building an environment does not count against the budget.
+    for plugin in plan.plugins:
         with contextlib.suppress(Unavailable):
             ensure_python(plugin, offline=plan.options.offline)
 
     with results_folder(out, plan) as results:
-        started, repeat, looks, next_look = time.monotonic(), 0, 0, FIRST_LOOK
+        deadline = time.monotonic() + budget
+        repeats = 0
+        looks = 0
+        next_look = FIRST_LOOK
         while True:
-            began, cells = (
-                time.monotonic(),
-                [cell for workload in plan.workloads for cell in plan.round(workload, repeat)],
-            )
-            watcher.planned(plan, cells, results)
-            execute(plan, cells, results, watcher)
-            repeat += 1
-            no_time = (
-                2 * time.monotonic() - began - started > budget
-            )  # for another repeat as long as this one
-            if (
-                repeat < next_look
-                and not no_time
-                and all(record.is_sound for record in results[-len(cells) :])
-            ):
+            repeat_started = time.monotonic()
+            all_sound = _measure_repeat(plan, repeats, results, watcher)
+            repeats += 1
+            now = time.monotonic()
+            repeat_seconds = now - repeat_started
+            out_of_time = now + repeat_seconds > deadline  # another repeat would not fit
+            if repeats < next_look and all_sound and not out_of_time:
                 continue
-            # Look k spends 1 / (k (k + 1)) of the false alarms allowed, and these shares add up to 1.
-            looks, next_look = looks + 1, math.ceil(1.5 * repeat)
-            share = (
-                1 / looks if no_time else 1 / (looks * (looks + 1))
-            )  # the last look may spend all that is left
-            comparison = compare(
-                results, threshold=threshold, alpha=ALPHA * share, **names, **limits
-            )
-            if (
-                comparison.verdict != "undecided"
-                or no_time
-                or not all(cell.checks for cell in comparison.cells)
-            ):
+
+            looks += 1
+            next_look = math.ceil(LOOK_GROWTH * repeats)
+            alpha = ALPHA * _alpha_share(looks, is_last=out_of_time)
+            comparison = compare(results, threshold=threshold, alpha=alpha, **names, **limits)
+            all_comparable = all(cell.checks for cell in comparison.cells)
+            if comparison.verdict != "undecided" or out_of_time or not all_comparable:
                 break
-    if comparison.verdict != "fail" and (
-        lost := next((own for own in results if own.status != "ok"), None)
-    ):
-        raise MeasurementError(
-            f"{lost.task} has no result on {lost.backend}: {lost.reason}. See {results.folder}"
-        )
+    if comparison.verdict != "fail":
+        _require_every_result(results)
     return comparison
+
+
+def _plan_base_and_head(
+    task: Choice, base: str | Path, head: str | Path, options: dict[str, Any]
+) -> Plan:
+    """Make a plan whose two backends are the base and then the head, under different names."""
+    # The gate chooses the real number of repeats. Any above one makes the plan shuffle each round.
+    given = {**options, "task": task, "backend": [base, head], "repeats": 2}
+    plan = make_plan(parse_options(given))
+    if len(plan.plugins) == 1:  # one backend is compared with itself
+        plugin = plan.plugins[0]
+        copies = [replace(plugin, name=f"{plugin.name} ({role})") for role in ("base", "head")]
+        plan = replace(plan, plugins=copies)
+    if len(plan.plugins) != 2:
+        raise InputError("--base and --head each take one backend.")
+    return plan
+
+
+def _measure_repeat(plan: Plan, repeat: int, results: Results, watcher: Watcher) -> bool:
+    """Measure one round of each workload, and return whether all the new records are sound."""
+    cells = []
+    for workload in plan.workloads:
+        cells += plan.round(workload, repeat)
+    watcher.planned(plan, cells, results)
+    execute(plan, cells, results, watcher)
+    return all(record.is_sound for record in results[-len(cells) :])
+
+
+def _alpha_share(look: int, *, is_last: bool) -> float:
+    """Return the share of the allowed false-alarm rate that a look may spend.
+
+    Look k spends 1 / (k (k + 1)), and these shares add up to 1. The looks before it leave 1 / k,
+    and the last look may spend all of that.
+    """
+    if is_last:
+        return 1 / look
+    return 1 / (look * (look + 1))
+
+
+def _require_every_result(results: Results) -> None:
+    for record in results:
+        if record.status != "ok":
+            raise MeasurementError(
+                f"{record.task} has no result on {record.backend}: {record.reason}. "
+                f"See {results.folder}"
+            )

@@ -1,4 +1,4 @@
-"""What is ready on this machine, and what would make the rest so. It downloads and installs nothing."""
+"""`list`: what is ready on this machine, and what the rest needs. It installs nothing."""
 
 import sys
 from pathlib import Path
@@ -15,36 +15,41 @@ from harness.task.files import built_in_tasks, load_task
 
 
 def inventory() -> pd.DataFrame:
-    """The tasks, backends and devices, each with its state."""
-    rows = [("task", name, *_task_state(name)) for name in built_in_tasks()]
-    rows += [("backend", name, *_backend_state(name)) for name in built_in_backends()]
+    """Return a row for each task, backend and device, with its state."""
+    rows = []
+    for name in built_in_tasks():
+        rows.append(("task", name, *_task_state(name)))
+    for name in built_in_backends():
+        rows.append(("backend", name, *_backend_state(name)))
     rows.append(("device", "cpu", "ready", str(this_machine())))
-    gpus = ", ".join(gpu_names())
-    rows.append(
-        (
-            "device",
-            "cuda",
-            "ready" if gpus else "absent",
-            gpus or "needs an NVIDIA GPU and its driver",
-        )
-    )
+    rows.append(("device", "cuda", *_cuda_state()))
     return pd.DataFrame(rows, columns=["kind", "name", "state", "detail"])
 
 
 def _task_state(name: str) -> tuple[str, str]:
-    sources = SOURCES.get(load_task(name).task.data.dataset or "", [])
-    if missing := [source.name for source in sources if not local_copy(source)]:
-        return (
-            "no data",
-            f"downloaded on first use, or set HARNESS_DATA to a folder with {missing[0]}",
-        )
-    return "ready", "data is on this machine" if sources else "data ships with scikit-learn"
+    dataset = load_task(name).task.data.dataset
+    sources = SOURCES.get(dataset or "", [])
+    if not sources:
+        return "ready", "data ships with scikit-learn"
+    missing = [source.name for source in sources if not local_copy(source)]
+    if missing:
+        remedy = f"downloaded on first use, or set HARNESS_DATA to a folder with {missing[0]}"
+        return "no data", remedy
+    return "ready", "data is on this machine"
 
 
 def _backend_state(name: str) -> tuple[str, str]:
     plugin = find_backend(name)
-    if (python := ready_python(plugin)) is None:
+    python = ready_python(plugin)
+    if python is None:
         return "not installed", f"installed on first use: {packages_text(plugin)}"
-    return "ready", "in this Python" if python == Path(
-        sys.executable
-    ) else "in its own cached environment"
+    if python == Path(sys.executable):
+        return "ready", "in this Python"
+    return "ready", "in its own cached environment"
+
+
+def _cuda_state() -> tuple[str, str]:
+    gpus = ", ".join(gpu_names())
+    if gpus:
+        return "ready", gpus
+    return "absent", "needs an NVIDIA GPU and its driver"

@@ -1,4 +1,4 @@
-"""What `run`, `matrix` and `verify` may be asked. docs/commands.md gives each option's meaning."""
+"""The options of `run`, `matrix` and `verify`."""
 
 import os
 from pathlib import Path
@@ -11,38 +11,47 @@ from harness.errors import InputError, suggest
 T = TypeVar("T")
 
 
-def _listed(value: Any) -> list[Any]:
-    """One value, a list, or text with commas, without repeats."""
-    items: Any = (
-        value if isinstance(value, list | tuple | range) else [] if value is None else [value]
-    )
-    flat = []
-    for item in items:
-        splits = isinstance(item, str) and not os.path.exists(item)  # noqa: PTH110 (it takes any length)
-        flat += (
-            [part.strip() for part in item.split(",")]
-            if splits
-            else [str(item) if isinstance(item, Path) else item]
-        )
-    return [item for index, item in enumerate(flat) if item != "" and item not in flat[:index]]
+def _distinct_items(value: Any) -> list[Any]:
+    """Turn one value, a list or text with commas into a list that holds each item once."""
+    if value is None:
+        return []
+    given = value if isinstance(value, list | tuple | range) else [value]
+    items = []
+    for entry in given:
+        for item in _split_at_commas(entry):
+            if item != "" and item not in items:
+                items.append(item)
+    return items
 
 
-Several = Annotated[list[T], BeforeValidator(_listed)]
+def _split_at_commas(value: Any) -> list[Any]:
+    """Split text at its commas, unless it is the name of a file or a folder."""
+    if isinstance(value, Path):
+        return [str(value)]
+    # Path.exists raises on text that is too long to be a path, and os.path.exists does not.
+    if isinstance(value, str) and not os.path.exists(value):  # noqa: PTH110
+        return [part.strip() for part in value.split(",")]
+    return [value]
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+Several = Annotated[list[T], BeforeValidator(_distinct_items)]
+SweptValues = Annotated[list[Any], BeforeValidator(_as_list)]
 
 
 class Options(BaseModel, extra="forbid", frozen=True):
+    """A run's options, checked. docs/commands.md gives each one's meaning."""
+
     task: Several[str] = []
     backend: Several[str] = []
     mode: Annotated[Several[Literal["stock", "tuned"]], Field(min_length=1)] = ["tuned"]
     seed: Annotated[int, Field(ge=0, lt=2**30)] = 0
     repeats: Annotated[int, Field(ge=1)] = 1
     epochs: Annotated[int, Field(ge=0, le=10**6)] | None = None
-    set: dict[
-        str,
-        Annotated[
-            list[Any], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-        ],
-    ] = {}
+    set: dict[str, SweptValues] = {}
     quick: bool = False
     tune_for: Literal["total", "step"] = "total"
     threads: Several[Annotated[int, Field(ge=1)]] = []
@@ -57,22 +66,21 @@ class Options(BaseModel, extra="forbid", frozen=True):
 
     @property
     def runs_here(self) -> bool:
+        """Whether the cells are measured on this machine."""
         return self.cluster in (None, "local")
 
 
 def parse_options(given: dict[str, Any]) -> Options:
+    """Check the options, or raise an InputError about the first bad one. None means the default."""
+    chosen = {name: value for name, value in given.items() if value is not None}
     try:
-        return Options.model_validate(
-            {name: value for name, value in given.items() if value is not None}
-        )
+        return Options.model_validate(chosen)
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
         if problem["type"] == "extra_forbidden":
-            raise InputError(
-                f"there is no option {name!r}. {suggest(name, Options.model_fields)}"
-            ) from None
+            hint = suggest(name, Options.model_fields)
+            raise InputError(f"there is no option {name!r}. {hint}") from None
+        flag = "--" + name.replace("_", "-")
         rule = problem["msg"].replace("Input ", "")
-        raise InputError(
-            f"--{name.replace('_', '-')} is {problem['input']!r}, but {rule}."
-        ) from None
+        raise InputError(f"{flag} is {problem['input']!r}, but {rule}.") from None

@@ -1,4 +1,7 @@
-"""Expands the options into cells, in their running order. Bad input stops here, before any framework starts."""
+"""Expands the options into cells, in the order in which they run.
+
+Bad input is refused here, before any framework starts.
+"""
 
 import hashlib
 import itertools
@@ -25,123 +28,161 @@ MAX_CELLS = 100_000
 
 @dataclass(frozen=True)
 class Cell:
+    """One measurement to take: a workload on a backend, in one mode, thread count and repeat."""
+
     workload: Workload
     plugin: Plugin
     mode: str
-    threads: int | None  # None: all the cores of the bench that it runs on
+    threads: int | None  # None: as many as its CellRunner has cores
     repeat: int
 
     def file_stem(self, run_id: str) -> str:
-        """Readable, safe in any file system, and the same again when a run is resumed."""
+        """Name the cell's files: readable, safe in any file system, and the same on resuming."""
         parts = (self.workload.task.name, self.plugin.name, self.mode, str(self.repeat))
-        unique = hashlib.sha256(
-            repr((run_id, parts, self.threads, self.workload.settings)).encode()
-        ).hexdigest()[:10]
-        return "-".join(
-            [*(re.sub(r"[^A-Za-z0-9_@.]+", "_", part).lstrip(".")[:40] for part in parts), unique]
-        )
+        identity = repr((run_id, parts, self.threads, self.workload.settings))
+        digest = hashlib.sha256(identity.encode()).hexdigest()[:10]
+        readable = "-".join(_safe_in_file_name(part) for part in parts)
+        return f"{readable}-{digest}"
+
+
+def _safe_in_file_name(text: str) -> str:
+    safe = re.sub(r"[^A-Za-z0-9_@.]+", "_", text)
+    return safe.lstrip(".")[:40]  # a leading dot would hide the file
 
 
 @dataclass(frozen=True)
 class Plan:
+    """All that a run will measure."""
+
     options: Options
     workloads: list[Workload]
     plugins: list[Plugin]
     run_id: str = field(default_factory=lambda: secrets.token_hex(4))
+    # Unlike the run's id, this is new each time that the run is resumed.
     attempt_id: str = field(default_factory=lambda: secrets.token_hex(4))
 
     def cells(self) -> list[Cell]:
-        return [cell for cells in self.rounds() for cell in cells]
+        """Return every cell, in running order."""
+        return list(itertools.chain.from_iterable(self.rounds()))
 
     def rounds(self) -> list[list[Cell]]:
-        """Cheapest task first. A round holds the cells that are compared: one task and seed on every side."""
-        return [
-            self.round(workload, repeat)
-            for workload in self.workloads
-            for repeat in range(self.options.repeats)
-        ]
+        """Return a round for each workload and repeat, with the cheapest task first."""
+        rounds = []
+        for workload in self.workloads:
+            for repeat in range(self.options.repeats):
+                rounds.append(self.round(workload, repeat))
+        return rounds
 
     def round(self, workload: Workload, repeat: int) -> list[Cell]:
-        counts: list[int | None] = [*self.options.threads] or [None]
-        sides = itertools.product(self.plugins, self.options.mode, counts)
-        cells = [Cell(workload, plugin, mode, threads, repeat) for plugin, mode, threads in sides]
-        if self.options.repeats > 1:  # so that the machine's drift hits all alike
-            random.Random(
-                f"{workload.task.name} {workload.settings} {self.options.seed + repeat}"
-            ).shuffle(cells)
+        """Return the cells that are compared with each other.
+
+        They are one workload and seed, on every backend, in every mode and thread count.
+        """
+        thread_counts: list[int | None] = list(self.options.threads) or [None]
+        variants = itertools.product(self.plugins, self.options.mode, thread_counts)
+        cells = [
+            Cell(workload, plugin, mode, threads, repeat) for plugin, mode, threads in variants
+        ]
+        if self.options.repeats > 1:
+            # Shuffled, so that drift in the machine's speed favours no backend.
+            order_seed = f"{workload.task.name} {workload.settings} {self.options.seed + repeat}"
+            random.Random(order_seed).shuffle(cells)
         return cells
 
 
 def make_plan(options: Options) -> Plan:
-    plugins = (
-        _with_distinct_names([find_backend(name) for name in options.backend])
-        or _default_backends()
-    )
+    """Find the backends, read the tasks and their data, and check that the run can be done."""
+    if options.backend:
+        plugins = _with_distinct_names([find_backend(name) for name in options.backend])
+    else:
+        plugins = _default_backends()
     _check_size(options, len(plugins))
     _check_machine(options)
-    workloads = (
-        task_workloads(options) if options.task or options.timed else probe_workloads(options)
-    )
-    names = Counter((workload.task.name, repr(workload.settings)) for workload in workloads)
-    if twice := [name for (name, _), count in names.items() if count > 1]:
-        raise InputError(
-            f"two tasks are named {twice[0]!r}, and their rows could not be told apart. Rename one."
-        )
-    cost: Counter[str] = Counter()
+    if options.task or options.timed:
+        workloads = task_workloads(options)
+    else:
+        workloads = probe_workloads(options)
+    _check_task_names(workloads)
+    return Plan(options, _cheapest_task_first(workloads), plugins)
+
+
+def _check_task_names(workloads: list[Workload]) -> None:
+    counts = Counter((workload.task.name, repr(workload.settings)) for workload in workloads)
+    for (name, _settings), count in counts.items():
+        if count > 1:
+            raise InputError(
+                f"two tasks are named {name!r}, and their rows could not be told apart. Rename one."
+            )
+
+
+def _cheapest_task_first(workloads: list[Workload]) -> list[Workload]:
+    """Sort by each task's total cost, which keeps the workloads of one sweep together."""
+    milliseconds: Counter[str] = Counter()
     for workload in workloads:
-        cost[workload.task.name] += round(workload.cost * 1000)
-    return Plan(options, sorted(workloads, key=lambda workload: cost[workload.task.name]), plugins)
+        milliseconds[workload.task.name] += round(workload.cost * 1000)
+    return sorted(workloads, key=lambda workload: milliseconds[workload.task.name])
 
 
 def _default_backends() -> list[Plugin]:
-    plugins = [find_backend(name) for name in built_in_backends()]
-    always = [plugin for plugin in plugins if plugin.manifest.in_matrix == "always"]
-    return always + [
-        plugin
-        for plugin in plugins
-        if plugin.manifest.in_matrix == "installed" and ready_python(plugin)
-    ]
+    always = []
+    installed = []
+    for name in built_in_backends():
+        plugin = find_backend(name)
+        if plugin.manifest.in_matrix == "always":
+            always.append(plugin)
+        elif plugin.manifest.in_matrix == "installed" and ready_python(plugin):
+            installed.append(plugin)
+    return always + installed
 
 
 def _with_distinct_names(plugins: list[Plugin]) -> list[Plugin]:
-    """Two checkouts of one backend go by the first folder in which their paths differ."""
-    plugins = list({plugin.reference: plugin for plugin in plugins}.values())
-
-    def renamed(plugin: Plugin) -> Plugin:
-        others = [
-            Path(other.reference).parts
-            for other in plugins
-            if other.name == plugin.name and other is not plugin
+    """Drop backends that were given twice, and rename different ones that share a name."""
+    distinct = {plugin.reference: plugin for plugin in plugins}.values()
+    renamed = []
+    for plugin in distinct:
+        namesakes = [
+            other for other in distinct if other.name == plugin.name and other is not plugin
         ]
-        own = Path(plugin.reference).parts
-        depth = next(
-            depth
-            for depth in itertools.count(1)
-            if all(own[-depth:] != other[-depth:] for other in others)
-        )
-        parts = ["own" if part == Path.home().name else part for part in own[-depth:]]
-        return replace(plugin, name="/".join(parts)) if others else plugin
+        if namesakes:
+            renamed.append(replace(plugin, name=_distinguishing_name(plugin, namesakes)))
+        else:
+            renamed.append(plugin)
+    return renamed
 
-    return [renamed(plugin) for plugin in plugins]
+
+def _distinguishing_name(plugin: Plugin, namesakes: list[Plugin]) -> str:
+    """Return the shortest end of the backend's path that none of its namesakes has."""
+    parts = Path(plugin.reference).parts
+    other_paths = [Path(other.reference).parts for other in namesakes]
+    depth = 1
+    while any(parts[-depth:] == other[-depth:] for other in other_paths):
+        depth += 1
+    # The name goes into records, which get published, so the user's name is left out of it.
+    user_name = Path.home().name
+    return "/".join("own" if part == user_name else part for part in parts[-depth:])
 
 
 def _check_machine(options: Options) -> None:
     if options.cluster and options.jobs > 1:
         raise InputError(
-            "--jobs and --cluster do not go together: a cluster's machines each run one cell at a time."
+            "--jobs and --cluster do not go together: "
+            "a cluster's machines each run one cell at a time."
         )
     if not options.runs_here:
         return
     require_device(options.device)
-    if (needed := options.jobs * max(options.threads, default=1)) > (cores := len(usable_cores())):
+    needed = options.jobs * max(options.threads, default=1)
+    cores = len(usable_cores())
+    if needed > cores:
         raise InputError(
             f"--threads and --jobs ask for {needed} cores, but this process may use only {cores}."
         )
 
 
 def _check_size(options: Options, backends: int) -> None:
-    if empty := [key for key, values in options.set.items() if not values]:
-        raise InputError(f"--set {empty[0]} has no value.")
+    for key, values in options.set.items():
+        if not values:
+            raise InputError(f"--set {key} has no value.")
     axes: list[Sized] = [
         options.task or built_in_tasks(),
         options.mode,

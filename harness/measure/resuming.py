@@ -1,4 +1,4 @@
-"""Keeps what a run was asked, so that it can go on later, and refuses to go on with anything that has changed."""
+"""--resume: stores a run's options so that it can go on later, unless its work has changed."""
 
 import contextlib
 from collections.abc import Iterator
@@ -21,66 +21,77 @@ from harness.records.results import Results
 from harness.records.store import load, local_folder, read_records, write_whole
 from harness.task.files import built_in_tasks
 
-PLANS = ".plans"  # they hold paths, so they stay out of what people publish
-MAY_CHANGE = ("timeout", "cluster", "offline")
+# Stored plans hold paths, so they have a hidden folder that stays out of what people publish.
+PLANS = ".plans"
+MAY_CHANGE = ("timeout", "cluster", "offline")  # the only options that --resume accepts
 
 
 class StoredPlan(BaseModel):
+    """A .plan file: a run's options, and the folder for its model."""
+
     format: Literal[1] = 1
     options: Options
     save: Path | None = None
 
 
 def store_plan(plan: Plan, folder: Path, save: Path | None) -> None:
-    """With the defaults filled in and whole paths, so that it means the same later, from any folder."""
-    tasks = plan.options.task or (built_in_tasks() if plan.options.timed else [])
-    named = {
-        "task": [
-            name if name in built_in_tasks() else str(Path(name).absolute()) for name in tasks
-        ],
+    """Write the run's .plan file.
+
+    Default tasks and backends are named, and paths are made absolute, so that the file means the
+    same later and from any folder.
+    """
+    tasks = plan.options.task
+    if not tasks and plan.options.timed:
+        tasks = built_in_tasks()
+    references = {
+        "task": [_task_reference(name) for name in tasks],
         "backend": [plugin.reference for plugin in plan.plugins],
     }
     stored = StoredPlan(
-        options=plan.options.model_copy(update=named), save=save and save.absolute()
+        options=plan.options.model_copy(update=references),
+        save=None if save is None else save.absolute(),
     )
-    write_whole(
-        local_folder(folder / PLANS) / f"{plan.run_id}.plan", stored.model_dump_json(indent=1)
-    )
+    file = local_folder(folder / PLANS) / f"{plan.run_id}.plan"
+    write_whole(file, stored.model_dump_json(indent=1))
+
+
+def _task_reference(name: str) -> str:
+    return name if name in built_in_tasks() else str(Path(name).absolute())
 
 
 def stored_plans(folder: Path, given: Options) -> list[tuple[Plan, Path | None]]:
-    """Each run that was started in the folder, and where it saves its model."""
-    changes = {name: value for name, value in given if value != getattr(Options(), name)}
-    if extra := [name for name in changes if name not in MAY_CHANGE]:
-        raise InputError(
-            f"--resume takes its options from the folder. Leave out --{extra[0].replace('_', '-')}."
-        )
-    plans = []
+    """Return the plan of each run to resume in the folder, and where it saves its model."""
+    defaults = Options()
+    changes = {name: value for name, value in given if value != getattr(defaults, name)}
+    for name in changes:
+        if name not in MAY_CHANGE:
+            flag = "--" + name.replace("_", "-")
+            raise InputError(f"--resume takes its options from the folder. Leave out {flag}.")
+
     files = sorted((folder / PLANS).glob("*.plan"), key=lambda file: file.stat().st_mtime)
-    # A finished run, whose task may since have changed, must not hold up one that is not.
-    for file in [file for file in files if not file.with_suffix(".done").exists()] or files:
+    if not files:
+        raise InputError(
+            f"{folder} holds no run to resume: it has no {PLANS} folder. "
+            f"Start one with --out {folder}."
+        )
+    # A finished run's task may have changed since, and that must not block an unfinished run.
+    unfinished = [file for file in files if not file.with_suffix(".done").exists()]
+    plans = []
+    for file in unfinished or files:
         try:
             stored = StoredPlan.model_validate_json(file.read_bytes())
         except ValidationError:
             raise InputError(
                 f"{file} is damaged, or from a newer harness. Start the run again with --out."
             ) from None
-        plans.append(
-            (
-                replace(make_plan(stored.options.model_copy(update=changes)), run_id=file.stem),
-                stored.save,
-            )
-        )
-    if not plans:
-        raise InputError(
-            f"{folder} holds no run to resume: it has no {PLANS} folder. Start one with --out {folder}."
-        )
+        plan = make_plan(stored.options.model_copy(update=changes))
+        plans.append((replace(plan, run_id=file.stem), stored.save))
     return plans
 
 
 @contextlib.contextmanager
 def claimed(plan: Plan, results: Results) -> Iterator[None]:
-    """Keeps other harnesses off this run, and notes how it ends."""
+    """Lock the run against other harnesses, and mark it done if it leaves nothing to resume."""
     assert results.folder is not None
     folder = results.folder
     lock = FileLock(local_folder(folder / PLANS) / f"{plan.run_id}.lock")
@@ -92,16 +103,13 @@ def claimed(plan: Plan, results: Results) -> Iterator[None]:
         ) from None
     try:
         yield
-        if all(
-            record.status in ("ok", "unsupported")
-            for record in results
-            if record.run_id == plan.run_id
-        ):
+        statuses = {record.status for record in results if record.run_id == plan.run_id}
+        if statuses <= {"ok", "unsupported"}:
             (folder / PLANS / f"{plan.run_id}.done").touch()
     except InputError:
-        if not any(
-            record_file(folder, plan, cell).exists() for cell in plan.cells()
-        ):  # a mistake, not a run
+        # A run that was refused before its first record was a mistake, and is not to be resumed.
+        has_records = any(record_file(folder, plan, cell).exists() for cell in plan.cells())
+        if not has_records:
             (folder / PLANS / f"{plan.run_id}.plan").unlink(missing_ok=True)
         raise
     finally:
@@ -109,39 +117,55 @@ def claimed(plan: Plan, results: Results) -> Iterator[None]:
 
 
 def progress_of(plan: Plan, folder: Path) -> tuple[list[Record], list[Cell]]:
-    """The records to keep, and the cells that are missing, damaged, failed or skipped."""
-    kept, left = [], []
-    versions: dict[str, dict[str, str]] = {}
+    """Return the records to keep, and the cells whose records are missing or must be replaced.
+
+    Raises InputError if a record to keep was measured under conditions that have since changed.
+    """
+    finished = []
+    remaining = []
+    versions_by_backend: dict[str, dict[str, str]] = {}
     for cell in plan.cells():
-        try:
-            (record,) = read_records(record_file(folder, plan, cell))
-        except InputError:
-            left.append(cell)
+        record = _finished_record(record_file(folder, plan, cell))
+        if record is None:
+            remaining.append(cell)
             continue
-        if record.status in ("failed", "skipped"):
-            left.append(cell)
-            continue
-        kept.append(record)
-        if cell.plugin.name not in versions and record.versions:
-            python, packages = (
-                ready_python(cell.plugin),
-                [name for name in record.versions if name != "python"],
+        finished.append(record)
+        versions: dict[str, str] = {}
+        if record.versions:
+            backend = cell.plugin.name
+            if backend not in versions_by_backend:
+                versions_by_backend[backend] = _current_versions(plan, cell, record)
+            versions = versions_by_backend[backend]
+        _refuse_changes(folder, record, _current_conditions(plan, cell, versions))
+    _refuse_renamed_tasks(plan, folder)
+    return finished, remaining
+
+
+def _finished_record(file: Path) -> Record | None:
+    """Read a record, unless it is missing or damaged, or its cell failed or was skipped."""
+    try:
+        (record,) = read_records(file)
+    except InputError:
+        return None
+    return None if record.status in ("failed", "skipped") else record
+
+
+def _current_versions(plan: Plan, cell: Cell, record: Record) -> dict[str, str]:
+    """Return today's versions of the record's packages, if they can be found on this machine."""
+    python = ready_python(cell.plugin)
+    if python is None or not plan.options.runs_here:
+        return {}
+    packages = [name for name in record.versions if name != "python"]
+    return installed_versions(python, packages)
+
+
+def _refuse_renamed_tasks(plan: Plan, folder: Path) -> None:
+    task_names = {workload.task.name for workload in plan.workloads}
+    for record in _records_in(folder):
+        if record.run_id == plan.run_id and record.task not in task_names:
+            raise InputError(
+                f"cannot resume {folder}: the task {record.task!r} now has another name. Undo that."
             )
-            versions[cell.plugin.name] = (
-                installed_versions(python, packages) if python and plan.options.runs_here else {}
-            )
-        now = _conditions(plan, cell, versions.get(cell.plugin.name, {}) if record.versions else {})
-        _refuse_changes(folder, record, now)
-    tasks = {workload.task.name for workload in plan.workloads}
-    if renamed := [
-        own.task
-        for own in _records_in(folder)
-        if own.run_id == plan.run_id and own.task not in tasks
-    ]:
-        raise InputError(
-            f"cannot resume {folder}: the task {renamed[0]!r} now has another name. Undo that."
-        )
-    return kept, left
 
 
 def _records_in(folder: Path) -> list[Record]:
@@ -151,21 +175,21 @@ def _records_in(folder: Path) -> list[Record]:
         return []
 
 
-def _conditions(plan: Plan, cell: Cell, versions: dict[str, str]) -> dict[str, Any]:
+def _current_conditions(plan: Plan, cell: Cell, versions: dict[str, str]) -> dict[str, Any]:
+    """Return what the cell would run under now, by the names that the error message uses."""
     now: dict[str, Any] = {"the backend's code": cell.plugin.code_digest(), **versions}
     if cell.workload.examples:
-        now.update(task=cell.workload.task.without_folders().model_dump(exclude_none=True))
+        now["task"] = cell.workload.task.without_folders().model_dump(exclude_none=True)
         now["the data's fingerprint"] = cell.workload.examples.fingerprint
     if plan.options.runs_here:
-        now.update(
-            machine=str(this_machine()),
-            threads=cell.threads or len(usable_cores()) // plan.options.jobs,
-        )
+        cores_per_job = len(usable_cores()) // plan.options.jobs
+        now["machine"] = str(this_machine())
+        now["threads"] = cell.threads or cores_per_job
     return now
 
 
 def _refuse_changes(folder: Path, record: Record, now: dict[str, Any]) -> None:
-    then = {
+    recorded = {
         "the backend's code": record.backend_digest,
         "the data's fingerprint": record.data_fingerprint,
         "task": record.resolved_task,
@@ -173,7 +197,9 @@ def _refuse_changes(folder: Path, record: Record, now: dict[str, Any]) -> None:
         "threads": record.threads,
         **record.versions,
     }
-    if changed := differences(flatten({key: then.get(key) for key in now}), flatten(now)):
+    then = {key: recorded.get(key) for key in now}  # only what is known now can be compared
+    changed = differences(flatten(then), flatten(now))
+    if changed:
         raise InputError(
             f"cannot resume {folder}: since {record.task} ran on {record.backend}, {changed}. "
             "Undo that, or start again in another folder."

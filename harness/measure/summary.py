@@ -15,43 +15,53 @@ MAX_PREDICTIONS = 200
 
 
 def summarize(job: Job, outcome: Outcome, encoding: Encoding) -> dict[str, Any]:
-    history = [
-        {key: _short(value) for key, value in row.items()}
-        for row in outcome.measured.get("history", [])
-    ]
+    """Return a record's fields for the epoch history, the timings and the test predictions."""
+    history = []
+    for row in outcome.measured.get("history", []):
+        history.append({key: _rounded(value) for key, value in row.items()})
     timings = _timings(outcome.measured.get("epoch_seconds", []), job.setup.steps_per_epoch)
-    return {"history": history, **timings, **_answers(job, outcome, encoding)}
+    if job.setup.loss == "mse":
+        predictions = _regression_sample(job, outcome, encoding)
+    else:
+        predictions = _confusion_matrix(job, outcome, encoding)
+    return {"history": history, **timings, **predictions}
 
 
-def _timings(seconds: list[float], steps: int) -> dict[str, float]:
-    timings = {"train_seconds": sum(seconds), "steps_per_epoch": steps}
-    if seconds:
-        steady = steady_seconds(seconds)
-        timings["step_us"] = steady / steps * 1e6
-        if seconds[1:]:
-            timings["compile_seconds"] = max(0.0, seconds[0] - steady)
+def _timings(epoch_seconds: list[float], steps_per_epoch: int) -> dict[str, float]:
+    timings = {"train_seconds": sum(epoch_seconds), "steps_per_epoch": steps_per_epoch}
+    if epoch_seconds:
+        steady = steady_seconds(epoch_seconds)
+        timings["step_us"] = steady / steps_per_epoch * 1e6
+        if len(epoch_seconds) > 1:
+            # One-time costs are what the first epoch takes beyond a steady one.
+            timings["compile_seconds"] = max(0.0, epoch_seconds[0] - steady)
     return timings
 
 
-def _answers(job: Job, outcome: Outcome, encoding: Encoding) -> dict[str, Any]:
-    """For the report's charts. Of a regression: some test rows' first target, in its own units."""
+def _regression_sample(job: Job, outcome: Outcome, encoding: Encoding) -> dict[str, Any]:
+    """Pair the actual and predicted first target of evenly spaced test rows, in its own units."""
     assert job.y_test is not None
-    y, outputs, count = job.y_test, outcome.test_outputs, len(encoding.classes)
-    if job.setup.loss == "mse":
-        every = math.ceil(len(y) / MAX_PREDICTIONS)
-        actual, predicted = (
-            encoding.target_scaling.undo(values[::every])[:, 0].tolist() for values in (y, outputs)
-        )
-        return {"predictions": list(zip(map(_short, actual), map(_short, predicted), strict=True))}
-    if not 0 < count <= MAX_CONFUSION_CLASSES:
+    stride = math.ceil(len(job.y_test) / MAX_PREDICTIONS)
+    scaling = encoding.target_scaling
+    actual = scaling.undo(job.y_test[::stride])[:, 0].tolist()
+    predicted = scaling.undo(outcome.test_outputs[::stride])[:, 0].tolist()
+    pairs = zip(map(_rounded, actual), map(_rounded, predicted), strict=True)
+    return {"predictions": list(pairs)}
+
+
+def _confusion_matrix(job: Job, outcome: Outcome, encoding: Encoding) -> dict[str, Any]:
+    """Count the test rows by true and predicted class, unless there are too many classes."""
+    assert job.y_test is not None
+    class_count = len(encoding.classes)
+    if not 0 < class_count <= MAX_CONFUSION_CLASSES:
         return {}
-    pairs = y.ravel().astype(int) * count + metrics.labels(job.setup.loss, outputs).ravel()
-    return {
-        "classes": encoding.classes,
-        "confusion": np.bincount(pairs, minlength=count**2).reshape(count, -1).tolist(),
-    }
+    actual = job.y_test.ravel().astype(int)
+    predicted = metrics.labels(job.setup.loss, outcome.test_outputs).ravel()
+    flat_indices = actual * class_count + predicted
+    counts = np.bincount(flat_indices, minlength=class_count**2)
+    return {"classes": encoding.classes, "confusion": counts.reshape(class_count, -1).tolist()}
 
 
-def _short(value: float) -> float:
-    """The digits that float32 has, which keeps records small."""
+def _rounded(value: float) -> float:
+    """Keep only the digits that float32 has, which keeps records small."""
     return value if isinstance(value, int) else float(f"{value:.7g}")
