@@ -10,23 +10,23 @@ import pytest
 
 
 class QuietFiles(http.server.SimpleHTTPRequestHandler):
+    """Serves a folder's files without logging the requests."""
+
     def log_message(self, *arguments):
-        pass
+        """Log nothing."""
 
 
 @pytest.fixture(scope="session")
 def serve():
-    """Starts a server on loopback, and gives its address."""
+    """Give a function that serves a folder on loopback, and returns the server's address."""
     servers = []
 
     def start(folder, handler=QuietFiles):
-        servers.append(
-            http.server.ThreadingHTTPServer(
-                ("127.0.0.1", 0), functools.partial(handler, directory=folder)
-            )
-        )
-        threading.Thread(target=servers[-1].serve_forever, daemon=True).start()
-        return f"http://127.0.0.1:{servers[-1].server_port}"
+        handler_for_folder = functools.partial(handler, directory=folder)
+        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler_for_folder)
+        servers.append(server)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        return f"http://127.0.0.1:{server.server_port}"
 
     yield start
     for server in servers:
@@ -39,15 +39,15 @@ def _environment(serve, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HARNESS_MIRROR", serve(tmp_path_factory.mktemp("empty-mirror")))
         patch.setenv("no_proxy", "127.0.0.1", prepend=",")
-        patch.setenv(
-            "HARNESS_CACHE", os.environ.get("HARNESS_CACHE", str(Path(__file__).parent / ".cache"))
-        )
+        default_cache = str(Path(__file__).parent / ".cache")
+        patch.setenv("HARNESS_CACHE", os.environ.get("HARNESS_CACHE", default_cache))
         patch.setenv("UV_PYTHON_DOWNLOADS", "never")
-        if data := os.environ.get("HARNESS_DATA"):
+        data = os.environ.get("HARNESS_DATA")
+        if data:  # made absolute, since each test runs in a folder of its own
             patch.setenv("HARNESS_DATA", str(Path(data).resolve()))
         yield
 
 
 @pytest.fixture(autouse=True)
-def _own_folder(tmp_path, monkeypatch):
+def _run_in_a_temporary_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

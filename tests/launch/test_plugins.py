@@ -17,10 +17,8 @@ from tests.making import EXAMPLE, ROOT, plugin, rows_of, small_task
 def test_the_documented_backend_is_whole_and_passes_the_probes():
     assert EXAMPLE.read_text() in (ROOT / "docs" / "backends.md").read_text()
     assert len(EXAMPLE.read_text().splitlines()) < 100
-    assert {(record.status, record.verified) for record in harness.verify(backend=EXAMPLE)} == {
-        ("ok", True),
-        ("unsupported", None),
-    }
+    outcomes = {(record.status, record.verified) for record in harness.verify(backend=EXAMPLE)}
+    assert outcomes == {("ok", True), ("unsupported", None)}
 
 
 def test_a_plugin_that_lacks_a_method_is_refused():
@@ -56,10 +54,9 @@ def versioned(monkeypatch, tmp_path):
 
 def test_two_versions_stand_in_one_table_each_from_its_own_environment(versioned):
     results = harness.matrix(small_task(), [f"{versioned}@1.0", versioned])
-    assert [(row["backend"], row["verified"]) for row in rows_of(harness.report(results))] == [
-        ("toy 2.0", "yes"),
-        ("toy@1.0", "yes"),
-    ]
+    rows = rows_of(harness.report(results))
+    assert [row["backend"] for row in rows] == ["toy 2.0", "toy@1.0"]
+    assert [row["verified"] for row in rows] == ["yes", "yes"]
     assert [record.backend_version for record in results] == ["1.0", "2.0"]
     assert len(harness.cache()) == 2
 
@@ -71,7 +68,8 @@ def test_a_version_that_does_not_exist_is_refused(versioned):
 
 def test_offline_installs_nothing(versioned):
     (record,) = harness.run(small_task(), versioned, offline=True)
-    assert record.status == "skipped" and harness.cache().empty
+    assert record.status == "skipped"
+    assert harness.cache().empty
 
 
 def test_a_build_that_was_killed_is_built_again_once_by_two_harnesses(versioned):
@@ -87,23 +85,26 @@ def test_a_build_that_was_killed_is_built_again_once_by_two_harnesses(versioned)
         "--out",
         "shared",
     ]
+
+    def is_installing():
+        return any(Path("cache").glob("environments/*/build-constraints.txt"))
+
     with subprocess.Popen(line) as killed:
-        while (
-            not any(Path("cache").glob("environments/*/build-constraints.txt"))
-            and killed.poll() is None
-        ):
+        while not is_installing() and killed.poll() is None:
             time.sleep(0.005)
         os.kill(killed.pid, signal.SIGKILL)
     assert ready_python(find_backend(str(versioned))) is None
     both = [subprocess.Popen(line, stderr=subprocess.PIPE, text=True) for _ in range(2)]
-    assert sum("Building" in process.communicate()[1] for process in both) == 1
+    messages = [process.communicate()[1] for process in both]
+    assert sum("Building" in text for text in messages) == 1
     assert [record.verified for record in harness.load("shared")] == [True, True]
 
 
 def test_a_python_that_cannot_be_had_says_how_to_get_it(monkeypatch):
     monkeypatch.setenv("HARNESS_CACHE", "cache")
     (record,) = harness.run(small_task(), plugin(manifest='python = "==3.99"'))
-    assert record.status == "skipped" and "uv python install" in record.reason
+    assert record.status == "skipped"
+    assert "uv python install" in record.reason
 
 
 def test_an_absent_gpu_is_an_error(monkeypatch):

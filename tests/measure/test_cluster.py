@@ -11,20 +11,24 @@ import harness
 from tests.chaos import outcomes
 from tests.making import plugin, small_task
 
-# The doomed machine finishes one cell and hangs in its next, so that the kill comes in the middle of a round.
+# The doomed machine finishes one cell and hangs in its next, so that the kill comes in the middle
+# of a round. The lucky machine waits until then, so that it cannot take all the work first.
 NAMES_ITS_MACHINE = """
 def __init__(self, setup):
     super().__init__(setup)
     self.techniques = [os.path.basename(os.environ["HARNESS_CACHE"])]
     if self.techniques == ["doomed"]:
-        open("busy" if os.path.exists("began") else "began", "w").close()
-        time.sleep(600 * os.path.exists("busy"))
+        if os.path.exists("began"):
+            open("busy", "w").close()
+            time.sleep(600)
+        open("began", "w").close()
     while self.techniques == ["lucky"] and not os.path.exists("../doomed/busy"):
         time.sleep(0.02)
 """
 
 
 def start_worker(address, name):
+    """Start a Dask worker that stands for a machine, with its own cache and temporary folder."""
     folder = Path(name).absolute()
     folder.mkdir()
     line = [
@@ -45,7 +49,8 @@ def start_worker(address, name):
 
 
 def test_the_whole_table_arrives_though_a_worker_is_killed():
-    task, backends = small_task(), [plugin(name, NAMES_ITS_MACHINE) for name in ("one", "two")]
+    task = small_task()
+    backends = [plugin(name, NAMES_ITS_MACHINE) for name in ("one", "two")]
     settings = {
         "host": "127.0.0.1",
         "protocol": "tcp://",
@@ -53,9 +58,8 @@ def test_the_whole_table_arrives_though_a_worker_is_killed():
         "processes": False,
     }
     with distributed.LocalCluster(n_workers=0, **settings) as cluster, ThreadPoolExecutor() as pool:
-        doomed, lucky = (
-            start_worker(cluster.scheduler_address, name) for name in ("doomed", "lucky")
-        )
+        doomed = start_worker(cluster.scheduler_address, "doomed")
+        lucky = start_worker(cluster.scheduler_address, "lucky")
         try:
             cluster.wait_for_workers(2, timeout=120)
             running = pool.submit(
@@ -70,13 +74,12 @@ def test_the_whole_table_arrives_though_a_worker_is_killed():
             for worker in (doomed, lucky):
                 worker.kill()
                 worker.wait()
-    assert outcomes(harness.load(results.folder)) == outcomes(
-        harness.matrix(task, backends, repeats=6)
-    )
+    stored = harness.load(results.folder)
+    undisturbed = harness.matrix(task, backends, repeats=6)
+    assert outcomes(stored) == outcomes(undisturbed)
     # The lost round ran again as a whole, so its cells still share a machine.
-    assert [record.techniques for record in [*results, *harness.load(results.folder)]] == [
-        ["lucky"]
-    ] * 24
+    assert [record.techniques for record in results] == [["lucky"]] * 12
+    assert [record.techniques for record in stored] == [["lucky"]] * 12
 
 
 def test_a_local_cluster_runs_and_resumes():

@@ -11,10 +11,13 @@ import harness
 from tests.chaos import kill_and_resume, start, survivors, wait_until
 from tests.making import command, plugin, rows_of, small_task
 
+# For each fault: words that its record's reason must hold, and the body of `train` that causes it.
 FAULTS = {
     "SIGSEGV": "import ctypes; ctypes.string_at(0)",
     "timed out": "time.sleep(600)",
-    "out of memory": "import resource; resource.setrlimit(resource.RLIMIT_AS, (2**32, 2**32)); np.ones(2**33)",
+    "out of memory": (
+        "import resource; resource.setrlimit(resource.RLIMIT_AS, (2**32, 2**32)); np.ones(2**33)"
+    ),
     "runs out of memory": "os.kill(os.getpid(), signal.SIGKILL)",
     "flooded its output": "while True: print('x' * 2**20)",
     "diverged": "self.tensors['0.bias'] *= np.nan; epochs.end()",
@@ -26,7 +29,8 @@ HANGS = """
 def train(self, epochs):
     if os.path.exists("hang"):
         import subprocess
-        subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)", __file__])  # as a compiler would be
+        # This child stands for a compiler that a framework has started.
+        subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)", __file__])
         open("hanging", "w").close()
         time.sleep(600)
     super().train(epochs)
@@ -53,17 +57,17 @@ def test_each_fault_fails_its_own_cell_with_its_cause_and_log(fork):
         "out",
     )
     *failed, sound = json.loads(done.stdout)
-    assert done.returncode == 3 and sound["verified"]
+    assert done.returncode == 3
+    assert sound["verified"]
     for cause, record in zip(FAULTS, failed, strict=True):
-        assert (
-            record["status"] == "failed"
-            and cause in record["reason"]
-            and record["train_seconds"] is None
-        )
+        assert record["status"] == "failed"
+        assert cause in record["reason"]
+        assert record["train_seconds"] is None
         assert Path("out", record["log"]).stat().st_size <= 2**20
 
 
 def hanging_run(*more, **options):
+    """Start a run of two backends, and wait until the first has ended and the second hangs."""
     Path("hang").touch()
     backends = f"{plugin('first')},{plugin('second', HANGS, 'fork = true')}"
     process = start("--task", small_task(), "--backend", backends, "--out", "out", *more, **options)
@@ -82,14 +86,14 @@ def test_ctrl_c_prints_the_table_so_far_and_the_command_that_resumes():
         harness.matrix(resume="out")
     process.send_signal(signal.SIGINT)
     table, messages = process.communicate()
-    assert process.returncode == 130 and not survivors(Path.cwd())
+    assert process.returncode == 130
+    assert not survivors(Path.cwd())
     assert [row["backend"] for row in rows_of(table)] == ["first"]
     Path("hang").unlink()
-    resumed = command(*messages.split("python -m harness")[-1].split(), "--json")
-    assert [(own["backend"], own["verified"]) for own in json.loads(resumed.stdout)] == [
-        ("first", True),
-        ("second", True),
-    ]
+    suggested_arguments = messages.split("python -m harness")[-1].split()
+    records = json.loads(command(*suggested_arguments, "--json").stdout)
+    verified = [(record["backend"], record["verified"]) for record in records]
+    assert verified == [("first", True), ("second", True)]
 
 
 @pytest.mark.parametrize("options", [(), ("--cluster", "local")])
@@ -120,15 +124,15 @@ def test_resume_refuses_to_mix_changed_work(change, message):
 
 
 def test_resume_measures_a_damaged_record_again_and_leaves_the_others(monkeypatch):
-    folder = harness.matrix(
-        small_task().name, plugin().name, repeats=2, out="out"
-    ).folder.absolute()
+    results = harness.matrix(small_task().name, plugin().name, repeats=2, out="out")
+    folder = results.folder.absolute()
     damaged, whole = sorted(folder.glob("*.json"))
     damaged.write_text("{")
     before = whole.read_bytes()
     monkeypatch.chdir("plug")
     assert len(harness.matrix(resume=folder)) == 2
-    assert whole.read_bytes() == before and not harness.load(folder).problems
+    assert whole.read_bytes() == before
+    assert not harness.load(folder).problems
 
 
 def test_out_never_destroys_earlier_results():
@@ -154,19 +158,19 @@ def test_a_full_disk_is_a_clear_error_and_leaves_no_partial_record():
     done = command(
         *arguments, preexec_fn=fill_at_6_kb, env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
     )
-    assert (
-        done.returncode != 0
-        and "File too large" in done.stdout + done.stderr
-        and "Traceback" not in done.stderr
-    )
+    assert done.returncode != 0
+    assert "File too large" in done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
     assert [record.status for record in harness.matrix(resume="out")] == ["ok"]
-    assert not harness.load("out").problems and not any(Path("out").glob(".*.partial"))
+    assert not harness.load("out").problems
+    assert not any(Path("out").glob(".*.partial"))
 
 
 def test_a_folder_that_cannot_be_made_is_a_clear_error():
     Path("file").touch()
     done = command("run", "--task", small_task(), "--backend", plugin(), "--out", "file/out")
-    assert (done.returncode, done.stderr.strip()) == (2, "error: file/out/logs: Not a directory.")
+    assert done.returncode == 2
+    assert done.stderr.strip() == "error: file/out/logs: Not a directory."
 
 
 def test_a_finished_run_or_a_mistaken_one_does_not_hold_up_the_next():
