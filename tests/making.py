@@ -69,6 +69,7 @@ def record(backend="a", seconds=1.0, repeat=0, **changes):
         "repeat": repeat,
         "status": "ok",
         "verified": True,
+        "proof_version": 2,
         "run_id": "one",
         "started": f"2027-01-01T00:00:{repeat % 60:02}",
         "threads": 2,

@@ -34,6 +34,7 @@ class JudgedCell:
     problem: str | None = None  # fails the cell, whatever its checks
     remark: str | None = None  # why it was not judged
     interleaved: bool = False
+    caveat: str | None = None  # that a proof was inconclusive, which changes no verdict
 
     @property
     def is_judged(self) -> bool:
@@ -187,7 +188,16 @@ def _judge(pair: Match, given: dict[str, float], alpha: float, *, one_folder: bo
         outcome = check(measure, base, head, thresholds[measure.name], alpha)
         if outcome:
             checks.append(outcome)
-    return replace(cell, checks=checks, interleaved=interleaved)
+    return replace(cell, checks=checks, interleaved=interleaved, caveat=_caveat(base, head))
+
+
+def _caveat(base: RunGroup, head: RunGroup) -> str | None:
+    parts = []
+    for side, runs in (("base", base), ("head", head)):
+        if runs.inconclusive:
+            reason = runs.inconclusive[0].reason or "its record gives no reason"
+            parts.append(f"the proof was inconclusive in the {side}: {reason.rstrip('.')}")
+    return "; ".join(parts) or None
 
 
 def _fault(record: Record, *, base_finished: bool) -> str | None:
@@ -230,6 +240,7 @@ def _rows(cell: JudgedCell) -> list[dict[str, object]]:
             "high": cell_check.harm.high,
             "verdict": cell_check.verdict,
             "repeats_needed": cell_check.repeats_needed,
+            "caveat": cell.caveat,
         }
         for cell_check in cell.checks
     ]

@@ -87,6 +87,11 @@ class RunGroup:
         """Whether any run failed the proof."""
         return any(record.verified is False for record in self.records)
 
+    @property
+    def inconclusive(self) -> list[Record]:
+        """The records whose proof reached no verdict."""
+        return [record for record in self.records if record.is_inconclusive]
+
     @cached_property
     def time(self) -> Estimate | None:
         """The median training time in seconds, if any run was timed."""

@@ -28,11 +28,14 @@ def warn(messages: Iterable[str], level: str = "warning") -> None:
         print(f"{level}: {terminal_text(message)}", file=sys.stderr)
 
 
-def exit_code(records: Sequence["Record"], *, named_tasks: bool, named_backends: bool) -> Exit:
+def exit_code(
+    records: Sequence["Record"], *, named_tasks: bool, named_backends: bool, needs_proof: bool
+) -> Exit:
     """Return the exit code of a command that measured `records`.
 
     A skipped or unsupported cell is a failure only where it leaves the whole table, or a task or
-    backend that the user named, without a result.
+    backend that the user named, without a result. An inconclusive proof counts only with
+    `needs_proof`, where the proof is all that was asked for.
     """
     if any(record.verified is False for record in records):
         return Exit.CHECK_FAILED
@@ -43,6 +46,8 @@ def exit_code(records: Sequence["Record"], *, named_tasks: bool, named_backends:
         return Exit.MEASUREMENT_FAILED
     if named_backends and _backends(finished) != _backends(records):
         return Exit.MEASUREMENT_FAILED
+    if needs_proof and any(record.is_inconclusive for record in records):
+        return Exit.TOO_LITTLE_EVIDENCE
     return Exit.FINE
 
 

@@ -92,7 +92,10 @@ def _measure(
     if options.get("save") and not results[0].is_sound:
         warn(["no model was saved, since the training has no sound result."])
     code = exit_code(
-        results, named_tasks=bool(options["task"]), named_backends=bool(options["backend"])
+        results,
+        named_tasks=bool(options["task"]),
+        named_backends=bool(options["backend"]),
+        needs_proof=command == "verify",
     )
     raise typer.Exit(code)
 

@@ -16,6 +16,7 @@ from harness.render.text import figure, terminal_text
 from harness.worker.epochs import Row
 
 LOG_EVERY_SECONDS = 30
+LOG_PROOF_EVERY_SECONDS = 10
 MIN_COLUMN_WIDTH = 9
 
 
@@ -30,6 +31,8 @@ class Progress(Watcher):
         self._epoch_rows = epoch_rows
         self._announce = announce
         self._bar = tqdm(disable=True)
+        self._label = ""
+        self._proof_logged_at: float | None = None
         self.results = Results()
 
     def __enter__(self) -> Self:
@@ -56,6 +59,7 @@ class Progress(Watcher):
     def started(self, cell: Cell) -> None:
         """Put the cell's name on the bar."""
         self._cell = cell
+        self._proof_logged_at = None
         self._logged_at = time.monotonic()
         position = f"[{len(self.results) + 1}/{self._cell_count}]"
         names = f"{cell.workload.task.name}, {cell.plugin.name}, {cell.mode}"
@@ -87,6 +91,18 @@ class Progress(Watcher):
         if self._epoch_rows:
             _write_epoch_row(row, epochs, self._epoch_rows)
 
+    def proof_progressed(self, message: str) -> None:
+        """Put the message on the bar, or write a line if the proof is taking a while."""
+        status = terminal_text(f"{self._label}: {message}")
+        now = time.monotonic()
+        if not self._bar.disable:
+            self._bar.set_description_str(status)
+        elif self._proof_logged_at is None:
+            self._proof_logged_at = now  # so that a quick proof writes nothing
+        elif now - self._proof_logged_at >= LOG_PROOF_EVERY_SECONDS:
+            self._proof_logged_at = now
+            _say(status)
+
     def measured(self, cell: Cell, record: Record) -> None:
         """Write the cell's outcome, and its task's table if other tasks are still to come."""
         self._finished_cost += cell.workload.cost
@@ -111,7 +127,10 @@ class Progress(Watcher):
 
     def _outcome(self, record: Record) -> str:
         if record.is_sound and record.train_seconds is not None:
-            return f"{figure(record.train_seconds)} s"
+            seconds = f"{figure(record.train_seconds)} s"
+            return f"{seconds}, proof inconclusive" if record.is_inconclusive else seconds
+        if record.is_inconclusive:
+            return "inconclusive"
         if record.status == "failed":
             reason = (record.reason or "").rstrip(".")
             return f"failed: {reason}. See {self.results.folder}/{record.log}"

@@ -62,11 +62,18 @@ def _agreement(ranking: Ranking) -> str:
     finished = [record for runs in ranking.groups for record in runs.finished]
     if not finished:
         return ""
-    if not all(record.verified for record in finished):
+    inconclusive = dict.fromkeys(runs.name for runs in ranking.groups if runs.inconclusive)
+    if inconclusive:
+        return (
+            "Whether all computed the same thing is not known: "
+            f"the proof was inconclusive for {', '.join(inconclusive)}."
+        )
+    if any(record.is_unchecked for record in finished):
         return "Whether all computed the same thing was not checked."
-    if not all(runs.finished for runs in ranking.groups):
-        return "All that finished computed the same thing."
-    return "All computed the same thing."
+    subject = "All" if all(runs.finished for runs in ranking.groups) else "All that finished"
+    if any(record.is_narrowly_verified for record in finished):
+        return f"{subject} computed the same thing, by the narrower check."
+    return f"{subject} computed the same thing."
 
 
 def _command(records: list[Record]) -> str:
@@ -95,7 +102,7 @@ def _command(records: list[Record]) -> str:
             words += [option, str(value)]
     if first.quick:
         words.append("--quick")
-    if any(record.status == "ok" and record.verified is None for record in records):
+    if any(record.is_unchecked for record in records):
         words.append("--no-verify")
     return shlex.join(words)
 

@@ -50,10 +50,21 @@ def _verdict(ranking: Ranking, runs: RunGroup) -> str:
     statuses = ", ".join(dict.fromkeys(unfinished))
     if not runs.finished:
         return statuses
-    verdict = "yes" if all(record.verified for record in runs.finished) else "not checked"
+    verdict = _weakest_proof(runs)
     if unfinished:
         verdict += f"; {len(unfinished)} {statuses}"
     return verdict
+
+
+def _weakest_proof(runs: RunGroup) -> str:
+    """A row claims no more than holds for every one of its runs."""
+    if runs.inconclusive:
+        return "inconclusive"
+    if any(record.is_unchecked for record in runs.finished):
+        return "not checked"
+    if any(record.is_narrowly_verified for record in runs.finished):
+        return "yes (narrow)"
+    return "yes"
 
 
 def _median(read: Reading | str, show: Callable[[float], str] = figure) -> Column:

@@ -44,7 +44,12 @@ def build_table(rankings: Sequence[Ranking], columns: dict[str, Column] | None =
             shown[heading] = texts
     rows = [list(row) for row in zip(*shown.values(), strict=True)]
     machines = dict.fromkeys(_machine(ranking) for ranking in rankings)
-    notes = [*_reading_notes(rankings), *_winner_changes(rankings), *_reasons(rankings)]
+    notes = [
+        *_reading_notes(rankings),
+        *_proof_notes(rankings),
+        *_winner_changes(rankings),
+        *_reasons(rankings),
+    ]
     warning = noise_warning(rankings)
     if warning:
         notes.append(f"Warning: {warning}")
@@ -80,8 +85,19 @@ def _reading_notes(rankings: Sequence[Ranking]) -> Iterator[str]:
         )
     if any(ranking.first.quick for ranking in rankings):
         yield "Quick: a small budget of rows and epochs. Its accuracies are not the full task's."
-    if any(record.verified is None for runs in groups for record in runs.finished):
+
+
+def _proof_notes(rankings: Sequence[Ranking]) -> Iterator[str]:
+    records = [record for ranking in rankings for record in ranking.records]
+    if any(record.is_unchecked for record in records):
         yield "Not checked: --no-verify skipped the proof that the backend computed the task."
+    if any(record.is_inconclusive for record in records):
+        yield "Inconclusive: the proof reached no verdict. The result may be right or wrong."
+    if any(record.is_narrowly_verified for record in records):
+        yield (
+            "Narrow: verified by the first release's narrower check, "
+            "of five steps, which did not reach the timed run."
+        )
 
 
 def _winner_changes(rankings: Sequence[Ranking]) -> Iterator[str]:
@@ -111,7 +127,11 @@ def _reason_note(ranking: Ranking, reason: str, records: list[Record]) -> str:
     one_mode = len({record.mode for record in records}) == 1
     if one_mode and first.status != "skipped":
         backends += f" ({first.mode})"
-    outcome = "mismatch" if first.status == "ok" else first.status
+    outcome: str = first.status
+    if first.verified is False:
+        outcome = "mismatch"
+    elif first.is_inconclusive:
+        outcome = "inconclusive"
     note = f"{ranking.title} on {backends}: {outcome}: {reason.rstrip('.')}."
     if first.status == "failed" and first.log:
         note += f" Log: {first.log}"

@@ -21,7 +21,11 @@ def comparison_markdown(comparison: Comparison) -> str:
     headings = ["task", "backend", "mode", *(measure.name for measure in MEASURES), "verdict"]
     table = markdown_table(headings, [_row(cell) for cell in comparison.cells])
     notes = "\n".join(f"- {markdown_text(note)}" for note in _notes(comparison))
-    return "\n\n".join([_headline(comparison), table, notes])
+    headline = _headline(comparison)
+    inconclusive = sum(cell.caveat is not None for cell in comparison.cells)
+    if inconclusive:
+        headline += f" The proof was inconclusive in {inconclusive} cell(s)."
+    return "\n\n".join([headline, table, notes])
 
 
 def _headline(comparison: Comparison) -> str:
@@ -58,7 +62,7 @@ def _notes(comparison: Comparison) -> list[str]:
         confidence = (1 - comparison.alpha) * 100
         notes.append(f"Thresholds: {listed}. Intervals are at {confidence:.4g}%.")
     for cell in comparison.cells:
-        reason = cell.problem or cell.remark
+        reason = cell.problem or cell.remark or cell.caveat
         if reason:
             notes.append(f"{cell.title}, {cell.backend}: {reason.rstrip('.')}.")
     return notes
