@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from harness.analysis.rankings import Ranking, group
 from harness.records.record import Record
+from harness.render.agreement import agreement
 from harness.render.table import winners_text
 from harness.render.text import figure, toml_text
 from harness.task.files import built_in_tasks
@@ -12,7 +13,7 @@ from harness.task.files import built_in_tasks
 
 def answer(ranking: Ranking) -> str:
     """Say which backend is fastest, and whether all computed the same thing."""
-    return f"{_speed(ranking)} {_agreement(ranking)}".strip()
+    return f"{_speed(ranking)} {agreement(ranking)}".strip()
 
 
 def commands(records: Sequence[Record]) -> list[str]:
@@ -52,28 +53,6 @@ def _speed(ranking: Ranking) -> str:
         f"{lead}, at {seconds}; "
         f"{runner_up.name_and_mode} takes {figure(ratio.value)} times as long ({certainty})."
     )
-
-
-def _agreement(ranking: Ranking) -> str:
-    mismatched = dict.fromkeys(runs.name for runs in ranking.groups if runs.has_mismatch)
-    if mismatched:
-        names = ", ".join(mismatched)
-        return f"Not all computed the same thing: {names} did not match the reference."
-    finished = [record for runs in ranking.groups for record in runs.finished]
-    if not finished:
-        return ""
-    inconclusive = dict.fromkeys(runs.name for runs in ranking.groups if runs.inconclusive)
-    if inconclusive:
-        return (
-            "Whether all computed the same thing is not known: "
-            f"the proof was inconclusive for {', '.join(inconclusive)}."
-        )
-    if any(record.is_unchecked for record in finished):
-        return "Whether all computed the same thing was not checked."
-    subject = "All" if all(runs.finished for runs in ranking.groups) else "All that finished"
-    if any(record.is_narrowly_verified for record in finished):
-        return f"{subject} computed the same thing, by the narrower check."
-    return f"{subject} computed the same thing."
 
 
 def _command(records: list[Record]) -> str:

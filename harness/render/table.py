@@ -4,9 +4,11 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from harness.analysis.curves import check_curves
 from harness.analysis.noise import noise_warning
 from harness.analysis.rankings import ONE_RUN_MARGIN, Ranking, group
 from harness.records.record import Record
+from harness.render.agreement import partings_text
 from harness.render.columns import WORST_ERROR, Column, choose_columns
 from harness.render.text import markdown_table, markdown_text
 
@@ -49,6 +51,7 @@ def build_table(rankings: Sequence[Ranking], columns: dict[str, Column] | None =
         *_proof_notes(rankings),
         *_winner_changes(rankings),
         *_reasons(rankings),
+        *_curve_partings(rankings),
     ]
     warning = noise_warning(rankings)
     if warning:
@@ -111,6 +114,13 @@ def _winner_changes(rankings: Sequence[Ranking]) -> Iterator[str]:
             yield f"{name}: the winner changes: {'; '.join(wins)}."
         elif len(sweep) > 1:
             yield f"{name}: the fastest at every setting: {winners_text(sweep[0])}."
+
+
+def _curve_partings(rankings: Sequence[Ranking]) -> Iterator[str]:
+    for ranking in rankings:
+        partings = check_curves(ranking).partings
+        if partings:
+            yield f"{ranking.title}: {partings_text(partings)}"
 
 
 def _reasons(rankings: Sequence[Ranking]) -> Iterator[str]:

@@ -28,14 +28,14 @@ def time_chart(ranking: Ranking, style: Style) -> Chart:
     for runs in ranking.groups:
         if runs not in ranking.ranked or not runs.time:
             continue
-        label = {"side": f"{runs.label}, {runs.mode}"}
+        label = {"series": f"{runs.label}, {runs.mode}"}
         for part, (start, end) in zip(PARTS, _spans(runs, runs.time.value), strict=True):
             bars.append({**label, "part": part, **row_of(runs, start=start, end=end)})
         if runs.time.is_bounded:
             intervals.append({**label, **row_of(runs, start=runs.time.low, end=runs.time.high)})
 
     position = {
-        "y": {"field": "side", "title": None, "sort": None},
+        "y": {"field": "series", "title": None, "sort": None},
         "x": number("start", "seconds"),
         "x2": {"field": "end"},
     }
