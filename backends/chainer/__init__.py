@@ -11,7 +11,7 @@ from chainer.training import extensions
 from harness.worker import Array, Backend, Epochs, Setup, Weights
 from harness.worker.folding import count_folds
 
-from .model import build_model, channels_first, weight_views
+from .model import ACTIVATIONS, LAYERS, build_model, channels_first, weight_views
 from .stock import StockLoop
 from .tuned import TunedLoop
 
@@ -38,6 +38,8 @@ class SharedEvaluator(extensions.Evaluator):
 
 class Chainer(Backend):
     """The backend for Chainer, on the CPU."""
+
+    features = frozenset({"inputs", *LAYERS, *ACTIVATIONS})
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)

@@ -30,15 +30,25 @@ def folded_convolution(
     y = F.matmul(matrix, F.reshape(patches, (channels * area * fold.span**2, -1)))
     y = activate(F.reshape(y, (area, filters, -1)) + F.reshape(bias, (1, filters, 1)))
 
-    if fold.pool.type == "avg_pool":
-        pooled = F.sum(y, axis=0) * (1 / area)
-    else:
-        # Between equal values the gradient must go to the first, which is what F.maximum does.
-        pooled, *candidates = F.separate(y)
-        for candidate in candidates:
-            pooled = F.maximum(pooled, candidate)
+    pooled = _POOLS[fold.pool.type](y)
     pooled = F.reshape(pooled, (filters, height, width, batch))
     return F.transpose(pooled, (3, 0, 1, 2))
+
+
+def _average(y: Variable) -> Variable:
+    return F.sum(y, axis=0) * (1 / len(y))
+
+
+def _largest(y: Variable) -> Variable:
+    # Between equal values the gradient must go to the first, which is what F.maximum does.
+    largest, *candidates = F.separate(y)
+    for candidate in candidates:
+        largest = F.maximum(largest, candidate)
+    return largest
+
+
+# Each reduces the first axis, along which one block's outputs lie.
+_POOLS = {"avg_pool": _average, "max_pool": _largest}
 
 
 def _patches(fold: Fold, x: Variable) -> Variable:

@@ -8,15 +8,15 @@ from typing import Any
 import chainer
 import chainer.functions as F
 import chainer.links as L
-from harness.worker import Array, Layer, Weights
-from harness.worker.folding import Fold, with_folds
+from harness.worker import Array, Layer, Weights, run_graph
+from harness.worker.folding import FOLD, Fold, with_folds
 
 from .folded import folded_convolution
 
 Variable = Any
 Function = Callable[[Variable], Variable]
 
-# The names under which Chainer's links keep each of the harness's tensors.
+# Chainer's names for each tensor that the harness calls something else. A link uses one of them.
 _ATTRIBUTES = {
     "kernel": ["W"],
     "scale": ["gamma"],
@@ -25,22 +25,21 @@ _ATTRIBUTES = {
     "variance": ["avg_var"],
 }
 
+# The order in which Chainer keeps whichever of these axes a tensor has.
+_AXES = ("out", "in", "height", "width")
 
-def build_model(layers: Sequence[Layer], *, fold: bool) -> chainer.Sequential:
-    """The layers in sequence. With `fold`, a convolution and its pool become one link."""
-    stack: list[Any] = []  # links and plain functions
-    for item in with_folds(layers, enabled=fold):
-        if isinstance(item, Fold):
-            link = FoldedConvolution(item)
-            first, last = item.conv, item.pool
-        else:
-            link = LAYERS[item.type](item)
-            first = last = item
-        if first.tensors:
-            link.layer = first  # weight_views finds the link's keys here
-        stack.append(link)
-        if last.activation:
-            stack.append(_activation(last))
+
+def build_model(layers: Sequence[Layer], *, fold: bool) -> chainer.Link:
+    """The layers and their activations: a Sequential, unless a layer names its inputs.
+
+    With `fold`, a convolution and its pool become one link.
+    """
+    layers = with_folds(layers, enabled=fold)
+    if any(layer.inputs for layer in layers):
+        return Graph(layers)
+    stack = []
+    for layer in layers:
+        stack += _callables_of(layer)
     return chainer.Sequential(*stack)
 
 
@@ -50,12 +49,12 @@ def weight_views(model: chainer.Link) -> Weights:
     for link in model.links():
         if not hasattr(link, "layer"):
             continue
-        for key in link.layer.tensors:
-            part = key.rpartition(".")[2]
-            attribute = next(name for name in _ATTRIBUTES[part] if hasattr(link, name))
+        for spec in link.layer.specs:
+            names = _ATTRIBUTES.get(spec.part, [spec.part])
+            (attribute,) = (name for name in names if hasattr(link, name))
             array = chainer.as_array(getattr(link, attribute))
-            # Chainer's kernels are (out, in, height, width) and (out, in).
-            views[key] = array.transpose(2, 3, 1, 0) if array.ndim == 4 else array.T
+            stored_axes = sorted(spec.axes, key=_AXES.index)
+            views[spec.key] = array.transpose([stored_axes.index(axis) for axis in spec.axes])
     return views
 
 
@@ -64,17 +63,43 @@ def channels_first(x: Array) -> Array:
     return x.transpose(0, 3, 1, 2) if x.ndim == 4 else x
 
 
+def _callables_of(layer: Layer) -> list[Any]:
+    """The layer's link or plain function, followed by its activation if it has one."""
+    link = LAYERS[layer.type](layer)
+    if layer.specs:
+        link.layer = layer  # weight_views finds the link's keys here
+    if layer.activation is None:
+        return [link]
+    return [link, _activation(layer)]
+
+
 def _activation(layer: Layer) -> Function:
-    functions: dict[str | None, Function] = {
-        None: lambda x: x,
-        "relu": F.relu,
-        # At exactly zero, Chainer's own leaky_relu has the gradient 1 rather than the slope.
-        "leaky_relu": lambda x: layer.slope * x + (1 - layer.slope) * F.relu(x),
-        "tanh": F.tanh,
-        "sigmoid": F.sigmoid,
-        "gelu": lambda x: 0.5 * x * (1 + F.erf(x * math.sqrt(0.5))),
-    }
-    return functions[layer.activation]
+    if layer.activation is None:
+        return lambda x: x
+    return ACTIVATIONS[layer.activation](layer)
+
+
+class Graph(chainer.ChainList):
+    """Layers of which some name their inputs."""
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        super().__init__()
+        self.layers = layers
+        self.by_name = {layer.name: _callables_of(layer) for layer in layers}
+        for first, *_ in self.by_name.values():
+            if isinstance(first, chainer.Link):
+                self.add_link(first)
+
+    def forward(self, x: Variable) -> Variable:
+        """Apply each layer to its inputs."""
+        return run_graph(self.layers, x, self._apply_layer)
+
+    def _apply_layer(self, layer: Layer, *inputs: Variable) -> Variable:
+        first, *others = self.by_name[layer.name]
+        x = first(*inputs)
+        for function in others:
+            x = function(x)
+        return x
 
 
 class Convolution(L.Convolution2D):
@@ -151,7 +176,7 @@ def _flatten(x: Variable) -> Variable:
     return F.reshape(x, (len(x), -1))
 
 
-LAYERS: dict[str, Callable[[Layer], Any]] = {
+LAYERS: dict[str, Callable[..., Any]] = {
     "dense": lambda layer: L.Linear(layer.input[0], layer.output[0], initialW=0),
     "conv2d": Convolution,
     "avg_pool": lambda layer: partial(F.average_pooling_2d, ksize=layer.size, stride=layer.stride),
@@ -164,4 +189,15 @@ LAYERS: dict[str, Callable[[Layer], Any]] = {
     "layer_norm": lambda layer: LayerNorm(layer.input[-1], eps=layer.epsilon),
     "dropout": lambda layer: partial(F.dropout, ratio=layer.rate),
     "residual": lambda layer: Residual(build_model(layer.layers, fold=False)),
+    "add": lambda layer: F.add,
+    FOLD: FoldedConvolution,
+}
+
+ACTIVATIONS: dict[str, Callable[[Layer], Function]] = {
+    "relu": lambda layer: F.relu,
+    # At exactly zero, Chainer's own leaky_relu has the gradient 1 rather than the slope.
+    "leaky_relu": lambda layer: lambda x: layer.slope * x + (1 - layer.slope) * F.relu(x),
+    "tanh": lambda layer: F.tanh,
+    "sigmoid": lambda layer: F.sigmoid,
+    "gelu": lambda layer: lambda x: 0.5 * x * (1 + F.erf(x * math.sqrt(0.5))),
 }

@@ -33,14 +33,23 @@ class Nesterov(chainer.optimizers.MomentumSGD):
 
 def build_optimizer(spec: Optimizer) -> chainer.Optimizer:
     """A fresh optimizer that makes the task's updates."""
-    if spec.type != "sgd":
-        # Chainer does not scale the decay by the learning rate.
-        decay = spec.weight_decay * spec.learning_rate
-        return chainer.optimizers.Adam(
-            spec.learning_rate, spec.beta1, spec.beta2, spec.epsilon, weight_decay_rate=decay
-        )
+    return OPTIMIZERS[spec.type](spec)
+
+
+def _adam(spec: Optimizer) -> chainer.Optimizer:
+    # Chainer does not scale the decay by the learning rate.
+    decay = spec.weight_decay * spec.learning_rate
+    return chainer.optimizers.Adam(
+        spec.learning_rate, spec.beta1, spec.beta2, spec.epsilon, weight_decay_rate=decay
+    )
+
+
+def _sgd(spec: Optimizer) -> chainer.Optimizer:
     if not spec.momentum:
         return chainer.optimizers.SGD(spec.learning_rate)
     if spec.nesterov:
         return Nesterov(spec.learning_rate, spec.momentum)
     return chainer.optimizers.MomentumSGD(spec.learning_rate, spec.momentum)
+
+
+OPTIMIZERS = {"sgd": _sgd, "adam": _adam, "adamw": _adam}

@@ -10,17 +10,22 @@ from typing import Any
 import chainer
 from harness.worker import Array, Setup, walk
 
-# Other functions (max pooling, the norms, dropout, the built-in losses) compute their gradients
+# The layers and activations that are known to replay. Any other runs in the ordinary way.
+# Some functions (max pooling, the norms, dropout, the built-in losses) compute their gradients
 # from arrays that no function returned. A recording cannot follow those, so it would reuse the
 # first batch's values for ever.
-REPLAYABLE_LAYERS = {"dense", "conv2d", "avg_pool", "flatten", "global_avg_pool", "residual"}
+REPLAYABLE_LAYERS = {"dense", "conv2d", "avg_pool", "flatten", "global_avg_pool", "residual", "add"}
+REPLAYABLE_ACTIVATIONS = {None, "relu", "leaky_relu", "tanh", "sigmoid", "gelu"}
 
 Step = Callable[..., Sequence[Array]]
 
 
 def is_replayable(setup: Setup) -> bool:
     """Whether a recording of this model's step is right for every later batch."""
-    return all(layer.type in REPLAYABLE_LAYERS for layer in walk(setup.layers))
+    return all(
+        layer.type in REPLAYABLE_LAYERS and layer.activation in REPLAYABLE_ACTIVATIONS
+        for layer in walk(setup.layers)
+    )
 
 
 @dataclass(slots=True)

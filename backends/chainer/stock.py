@@ -10,11 +10,11 @@ from harness.worker import Array, Epochs, Setup
 from .model import channels_first
 from .optimizers import build_optimizer
 
-# Each loss function, with the accuracy function that Classifier takes beside it.
+# Each loss function, the accuracy function that Classifier takes beside it, and the targets' type.
 LOSSES = {
-    "cross_entropy": (F.softmax_cross_entropy, F.accuracy),
-    "binary_cross_entropy": (F.sigmoid_cross_entropy, F.binary_accuracy),
-    "mse": (F.mean_squared_error, None),
+    "cross_entropy": (F.softmax_cross_entropy, F.accuracy, np.int32),
+    "binary_cross_entropy": (F.sigmoid_cross_entropy, F.binary_accuracy, np.int32),
+    "mse": (F.mean_squared_error, None, np.float32),
 }
 
 
@@ -65,11 +65,11 @@ class StockLoop:
 
     def __init__(self, setup: Setup, model: chainer.Link) -> None:
         self.setup = setup
-        loss_function, accuracy_function = LOSSES[setup.loss]
+        loss_function, accuracy_function, target_type = LOSSES[setup.loss]
         self.classifier = L.Classifier(model, loss_function, accuracy_function)
-        self.classifier.compute_accuracy = setup.loss != "mse"
+        self.classifier.compute_accuracy = accuracy_function is not None
         x = np.ascontiguousarray(channels_first(setup.x))
-        y = setup.y if setup.loss == "mse" else setup.y.astype(np.int32)
+        y = setup.y.astype(target_type, copy=False)
         self.dataset = chainer.datasets.TupleDataset(x, y)
         self.techniques: list[str] = []
 

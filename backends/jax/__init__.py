@@ -8,13 +8,12 @@ import numpy as np
 import optax
 
 import jax
-from harness.worker import Array, Backend, Epochs, Setup, Weights, walk
-from harness.worker.contract import is_trained
-from harness.worker.folding import count_folds
+from harness.worker import Array, Backend, Epochs, Setup, Weights, tensor_specs, walk
+from harness.worker.folding import count_folds, with_folds
 from harness.worker.tuning import BatchStack, is_small, keep_freed_memory, stacked_batches
 from jax import lax
 
-from .model import LOSSES, TUNED_LOSSES, ForwardPass, Tensor, Tensors, forward
+from .model import ACTIVATIONS, LAYERS, LOSSES, TUNED_LOSSES, ForwardPass, Tensor, Tensors, forward
 from .optimizers import build_optimizer
 
 
@@ -30,6 +29,8 @@ class State(NamedTuple):
 class Jax(Backend):
     """The backend for JAX."""
 
+    features = frozenset({"inputs", *LAYERS, *ACTIVATIONS})
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         on_cpu = setup.device == "cpu"
@@ -44,7 +45,7 @@ class Jax(Backend):
         self.loss = TUNED_LOSSES[setup.loss] if tuned else LOSSES[setup.loss]
 
         folds = count_folds(setup.layers) if tuned and on_cpu else 0
-        self.fold = folds > 0
+        self.layers = with_folds(setup.layers, enabled=folds > 0)
         # On a CPU, XLA's convolutions are several times slower inside a loop than outside. So the
         # loop is compiled there only if folding has turned every one into a matrix product.
         convolutions = sum(layer.type == "conv2d" for layer in walk(setup.layers))
@@ -54,7 +55,7 @@ class Jax(Backend):
         self.step = jax.jit(self._step, donate_argnums=(0,) if tuned else ())
         if tuned:
             self.techniques += [*keep_freed_memory(), "donated-buffers"]
-        if self.fold:
+        if folds:
             self.techniques.append("folded-pooling")
         if self.loop:
             self.techniques += ["compiled-epoch", "resident-data"]
@@ -62,8 +63,9 @@ class Jax(Backend):
             self.epoch = jax.jit(self._epoch, donate_argnums=0)
 
     def load(self, weights: Weights) -> None:
-        parameters = {key: value for key, value in weights.items() if is_trained(key)}
-        statistics = {key: value for key, value in weights.items() if not is_trained(key)}
+        specs = tensor_specs(self.setup.layers)
+        parameters = {spec.key: weights[spec.key] for spec in specs if spec.trained}
+        statistics = {spec.key: weights[spec.key] for spec in specs if not spec.trained}
         self.state = State(parameters, statistics)
 
     def train(self, epochs: Epochs) -> None:
@@ -120,10 +122,10 @@ class Jax(Backend):
 
         def mean_loss(parameters: Tensors) -> tuple[Tensor, tuple[Tensors, Tensor]]:
             tensors = parameters | state.statistics
-            run = ForwardPass(tensors, training=True, fold=self.fold, key=state.key)
-            outputs = forward(self.setup.layers, x, run)
+            run = ForwardPass(tensors, training=True, key=state.key)
+            outputs = forward(self.layers, x, run)
             loss = self.loss(outputs, y).mean()
-            return loss, (run.statistics, run.key)
+            return loss, (state.statistics | run.statistics, run.key)
 
         differentiate = jax.value_and_grad(mean_loss, has_aux=True)
         (loss, (statistics, key)), gradients = differentiate(state.parameters)
@@ -132,8 +134,8 @@ class Jax(Backend):
         return State(parameters, statistics, optimizer, key), loss
 
     def _predict(self, tensors: Tensors, x: Tensor) -> Tensor:
-        run = ForwardPass(tensors, training=False, fold=self.fold)
-        return forward(self.setup.layers, x, run)
+        run = ForwardPass(tensors, training=False)
+        return forward(self.layers, x, run)
 
     def outputs(self, x: Array) -> Array:
         tensors = jax.device_put(self.state.parameters | self.state.statistics, self.device)

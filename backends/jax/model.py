@@ -9,8 +9,8 @@ import optax
 
 import jax
 import jax.numpy as jnp
-from harness.worker import Layer
-from harness.worker.folding import Fold, fold_channels_last, with_folds
+from harness.worker import Layer, run_graph
+from harness.worker.folding import FOLD, Fold, fold_channels_last
 from jax import lax
 
 Tensor = Any
@@ -23,87 +23,79 @@ class ForwardPass:
 
     tensors: Tensors
     training: bool
-    fold: bool
     key: Tensor = None  # dropout's random key
     statistics: Tensors = field(default_factory=dict)  # batch norm's new means and variances
 
-    def tensors_of(self, layer: Layer) -> list[Tensor]:
-        """The layer's own tensors, in the order of `Layer.tensors`."""
-        return [self.tensors[key] for key in layer.tensors]
+    def tensor(self, layer: Layer, part: str) -> Tensor:
+        """One of the layer's own tensors."""
+        return self.tensors[layer.key(part)]
 
 
 def forward(layers: Sequence[Layer], x: Tensor, run: ForwardPass) -> Tensor:
-    """Apply the layers and their activations in turn."""
-    for item in with_folds(layers, enabled=run.fold):
-        if isinstance(item, Fold):
-            kernel, bias = run.tensors_of(item.conv)
-            x = fold_channels_last(jnp, item, x, kernel, bias, partial(activate, item.conv))
-            x = activate(item.pool, x)
-        else:
-            x = LAYERS[item.type](item, x, run)
-            x = activate(item, x)
-    return x
+    """Apply the layers and their activations."""
+
+    def apply(layer: Layer, *inputs: Tensor) -> Tensor:
+        return _activate(layer, LAYERS[layer.type](run, layer, *inputs))
+
+    return run_graph(layers, x, apply)
 
 
-def activate(layer: Layer, x: Tensor) -> Tensor:
-    """Apply the layer's activation, if it has one."""
-    functions: dict[str | None, Callable[[Tensor], Tensor]] = {
-        None: lambda x: x,
-        "relu": jax.nn.relu,
-        # At exactly zero, JAX's own leaky_relu has the gradient 1 rather than the slope.
-        "leaky_relu": lambda x: jnp.where(x > 0, x, layer.slope * x),
-        "tanh": jnp.tanh,
-        "sigmoid": jax.nn.sigmoid,
-        "gelu": partial(jax.nn.gelu, approximate=False),
-    }
-    return functions[layer.activation](x)
+def _activate(layer: Layer, x: Tensor) -> Tensor:
+    if layer.activation is None:
+        return x
+    return ACTIVATIONS[layer.activation](layer, x)
 
 
-def _dense(layer: Layer, x: Tensor, run: ForwardPass) -> Tensor:
-    kernel, bias = run.tensors_of(layer)
-    return x @ kernel + bias
+def _dense(run: ForwardPass, layer: Layer, x: Tensor) -> Tensor:
+    return x @ run.tensor(layer, "kernel") + run.tensor(layer, "bias")
 
 
-def _conv2d(layer: Layer, x: Tensor, run: ForwardPass) -> Tensor:
-    kernel, bias = run.tensors_of(layer)
+def _conv2d(run: ForwardPass, layer: Layer, x: Tensor) -> Tensor:
+    kernel = run.tensor(layer, "kernel")
     layout = ("NHWC", "HWIO", "NHWC")
     strides = (layer.stride, layer.stride)
     convolved = lax.conv_general_dilated(x, kernel, strides, layer.pads, dimension_numbers=layout)
-    return convolved + bias
+    return convolved + run.tensor(layer, "bias")
 
 
-def _pool(layer: Layer, x: Tensor, run: ForwardPass) -> Tensor:
+def _fold(run: ForwardPass, fold: Fold, x: Tensor) -> Tensor:
+    kernel = run.tensor(fold, "kernel")
+    bias = run.tensor(fold, "bias")
+    return fold_channels_last(jnp, fold, x, kernel, bias, partial(_activate, fold.conv))
+
+
+def _reduce_windows(layer: Layer, x: Tensor, start: float, combine: Any) -> Tensor:
     window = (1, layer.size, layer.size, 1)
     strides = (1, layer.stride, layer.stride, 1)
-    if layer.type == "max_pool":
-        return lax.reduce_window(x, -jnp.inf, lax.max, window, strides, "VALID")
-    return lax.reduce_window(x, 0.0, lax.add, window, strides, "VALID") / layer.size**2
+    return lax.reduce_window(x, start, combine, window, strides, "VALID")
 
 
-def _batch_norm(layer: Layer, x: Tensor, run: ForwardPass) -> Tensor:
-    scale, bias, running_mean, running_variance = run.tensors_of(layer)
+def _batch_norm(run: ForwardPass, layer: Layer, x: Tensor) -> Tensor:
+    running_mean = run.tensor(layer, "mean")
+    running_variance = run.tensor(layer, "variance")
     if run.training:
         axes = tuple(range(x.ndim - 1))
         mean = x.mean(axes)
         variance = x.var(axes)
         new_mean = layer.momentum * running_mean + (1 - layer.momentum) * mean
         new_variance = layer.momentum * running_variance + (1 - layer.momentum) * variance
-        run.statistics[f"{layer.name}.mean"] = new_mean
-        run.statistics[f"{layer.name}.variance"] = new_variance
+        run.statistics[layer.key("mean")] = new_mean
+        run.statistics[layer.key("variance")] = new_variance
     else:
         mean = running_mean
         variance = running_variance
-    return (x - mean) * lax.rsqrt(variance + layer.epsilon) * scale + bias
+    normalized = (x - mean) * lax.rsqrt(variance + layer.epsilon)
+    return normalized * run.tensor(layer, "scale") + run.tensor(layer, "bias")
 
 
-def _layer_norm(layer: Layer, x: Tensor, run: ForwardPass) -> Tensor:
-    scale, bias = run.tensors_of(layer)
+def _layer_norm(run: ForwardPass, layer: Layer, x: Tensor) -> Tensor:
     centred = x - x.mean(-1, keepdims=True)
     variance = x.var(-1, keepdims=True)
-    return centred * lax.rsqrt(variance + layer.epsilon) * scale + bias
+    normalized = centred * lax.rsqrt(variance + layer.epsilon)
+    return normalized * run.tensor(layer, "scale") + run.tensor(layer, "bias")
 
 
-def _dropout(layer: Layer, x: Tensor, run: ForwardPass) -> Tensor:
+def _dropout(run: ForwardPass, layer: Layer, x: Tensor) -> Tensor:
     if not run.training:
         return x
     run.key, key = jax.random.split(run.key)
@@ -112,17 +104,29 @@ def _dropout(layer: Layer, x: Tensor, run: ForwardPass) -> Tensor:
     return jnp.where(kept, x / keep_probability, 0)
 
 
-LAYERS: dict[str, Callable[[Layer, Tensor, ForwardPass], Tensor]] = {
+# Each takes the pass, the layer and the layer's inputs.
+LAYERS: dict[str, Callable[..., Tensor]] = {
     "dense": _dense,
     "conv2d": _conv2d,
-    "avg_pool": _pool,
-    "max_pool": _pool,
-    "flatten": lambda layer, x, run: x.reshape(len(x), -1),
-    "global_avg_pool": lambda layer, x, run: x.mean((1, 2)),
+    "avg_pool": lambda run, layer, x: _reduce_windows(layer, x, 0.0, lax.add) / layer.size**2,
+    "max_pool": lambda run, layer, x: _reduce_windows(layer, x, -jnp.inf, lax.max),
+    "flatten": lambda run, layer, x: x.reshape(len(x), -1),
+    "global_avg_pool": lambda run, layer, x: x.mean((1, 2)),
     "batch_norm": _batch_norm,
     "layer_norm": _layer_norm,
     "dropout": _dropout,
-    "residual": lambda layer, x, run: x + forward(layer.layers, x, run),
+    "residual": lambda run, layer, x: x + forward(layer.layers, x, run),
+    "add": lambda run, layer, first, *others: sum(others, start=first),
+    FOLD: _fold,
+}
+
+ACTIVATIONS: dict[str, Callable[[Layer, Tensor], Tensor]] = {
+    "relu": lambda layer, x: jax.nn.relu(x),
+    # At exactly zero, JAX's own leaky_relu has the gradient 1 rather than the slope.
+    "leaky_relu": lambda layer, x: jnp.where(x > 0, x, layer.slope * x),
+    "tanh": lambda layer, x: jnp.tanh(x),
+    "sigmoid": lambda layer, x: jax.nn.sigmoid(x),
+    "gelu": lambda layer, x: jax.nn.gelu(x, approximate=False),
 }
 
 LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {

@@ -10,9 +10,14 @@ from harness.worker import Optimizer
 
 def build_optimizer(spec: Optimizer) -> optax.GradientTransformation:
     """The transformation that makes the task's updates."""
-    if spec.type == "sgd":
-        return optax.sgd(spec.learning_rate, spec.momentum or None, spec.nesterov)
+    return OPTIMIZERS[spec.type](spec)
 
+
+def _sgd(spec: Optimizer) -> optax.GradientTransformation:
+    return optax.sgd(spec.learning_rate, spec.momentum or None, spec.nesterov)
+
+
+def _adam(spec: Optimizer) -> optax.GradientTransformation:
     def update(gradients: Any, state: Any, parameters: Any = None) -> Any:
         # optax adds epsilon after the bias correction, and the task adds it before. Dividing
         # epsilon by that correction makes the two equal.
@@ -25,3 +30,6 @@ def build_optimizer(spec: Optimizer) -> optax.GradientTransformation:
         transformations.append(optax.add_decayed_weights(spec.weight_decay))
     transformations.append(optax.scale(-spec.learning_rate))
     return optax.chain(*transformations)
+
+
+OPTIMIZERS = {"sgd": _sgd, "adam": _adam, "adamw": _adam}

@@ -11,7 +11,7 @@ from harness.worker.folding import count_folds
 from harness.worker.tuning import keep_freed_memory
 
 from .fitting import FitLoop
-from .model import LOSSES, build_model, build_optimizer
+from .model import ACTIVATIONS, LAYERS, LOSSES, build_model, build_optimizer
 
 ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
 if ON_TENSORFLOW:
@@ -22,6 +22,8 @@ if ON_TENSORFLOW:
 
 class Keras(Backend):
     """The backend for Keras. Only on TensorFlow does tuned mode have a loop of its own."""
+
+    features = frozenset({"inputs", *LAYERS, *ACTIVATIONS})
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)

@@ -6,6 +6,12 @@ from harness.worker import Array, Backend, Epochs, Setup, Unsupported, Weights
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 ACTIVATIONS = {None: "identity", "relu": "relu", "tanh": "tanh", "sigmoid": "logistic"}
+SOLVERS = {"sgd": "sgd", "adam": "adam", "adamw": "adam"}  # adamw only with no decay
+ESTIMATORS = {
+    "cross_entropy": MLPClassifier,
+    "binary_cross_entropy": MLPClassifier,
+    "mse": MLPRegressor,
+}
 
 
 class ScikitLearn(Backend):
@@ -40,8 +46,8 @@ class ScikitLearn(Backend):
         return ACTIVATIONS[activation]
 
     def load(self, weights: Weights) -> None:
-        self.kernels = [weights[f"{layer.name}.kernel"] for layer in self.dense]
-        self.biases = [weights[f"{layer.name}.bias"] for layer in self.dense]
+        self.kernels = [weights[layer.key("kernel")] for layer in self.dense]
+        self.biases = [weights[layer.key("bias")] for layer in self.dense]
 
     def train(self, epochs: Epochs) -> None:
         setup = self.setup
@@ -69,14 +75,11 @@ class ScikitLearn(Backend):
         # the learning rate by it undoes that. For Adam, multiplying epsilon by it does.
         scales = {"mse": outputs / 2, "binary_cross_entropy": outputs, "cross_entropy": 1}
         gradient_scale = scales[setup.loss]
-        if optimizer.type == "sgd":
-            solver = "sgd"
-            learning_rate = optimizer.learning_rate / gradient_scale
-        else:
-            solver = "adam"
-            learning_rate = optimizer.learning_rate
-        estimator_type = MLPRegressor if setup.loss == "mse" else MLPClassifier
-        model = estimator_type(
+        solver = SOLVERS[optimizer.type]
+        learning_rate = optimizer.learning_rate
+        if solver == "sgd":
+            learning_rate /= gradient_scale
+        model = ESTIMATORS[setup.loss](
             hidden_layer_sizes=[layer.output[0] for layer in self.dense[:-1]],
             activation=self.activation,
             solver=solver,
@@ -108,6 +111,6 @@ class ScikitLearn(Backend):
     def weights(self) -> Weights:
         weights = {}
         for layer, kernel, bias in zip(self.dense, self.kernels, self.biases, strict=True):
-            weights[f"{layer.name}.kernel"] = kernel
-            weights[f"{layer.name}.bias"] = bias
+            weights[layer.key("kernel")] = kernel
+            weights[layer.key("bias")] = bias
         return weights

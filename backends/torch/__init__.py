@@ -8,13 +8,15 @@ import torch
 import torch._dynamo
 from harness.worker import Array, Backend, Epochs, Setup, Weights
 
-from .model import build_model, channels_first, weight_views
+from .model import ACTIVATIONS, LAYERS, build_model, channels_first, weight_views
 from .stock import StockLoop
 from .tuned import TunedLoop
 
 
 class Torch(Backend):
     """The backend for PyTorch."""
+
+    features = frozenset({"inputs", *LAYERS, *ACTIVATIONS})
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)

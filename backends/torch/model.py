@@ -3,38 +3,31 @@
 from collections.abc import Callable, Sequence
 
 import torch
-from harness.worker import Layer
+from harness.worker import Layer, run_graph
 from torch import Tensor, nn
 from torch.nn import functional
 
 Tensors = dict[str, Tensor]
 
-# The name under which torch's modules keep each of the harness's tensors.
+# Torch's name for each tensor that the harness calls something else.
 _ATTRIBUTES = {
     "kernel": "weight",
     "scale": "weight",
-    "bias": "bias",
     "mean": "running_mean",
     "variance": "running_var",
 }
 
-# From torch's order of axes to the harness's, by the number of axes. Torch's kernels are
-# (out, in, height, width) and (out, in).
-_AXES = {4: (2, 3, 1, 0), 2: (1, 0), 1: (0,)}
+# The order in which torch keeps whichever of these axes a tensor has.
+_AXES = ("out", "in", "height", "width")
 
 
-def build_model(layers: Sequence[Layer]) -> nn.Sequential:
-    """The layers and their activations in sequence."""
+def build_model(layers: Sequence[Layer]) -> nn.Module:
+    """The layers and their activations: a Sequential, unless a layer names its inputs."""
+    if any(layer.inputs for layer in layers):
+        return Graph(layers)
     modules = []
     for layer in layers:
-        if _has_uneven_pads(layer):  # Conv2d can only pad both sides alike
-            (top, bottom), (left, right) = layer.pads
-            modules.append(nn.ZeroPad2d((left, right, top, bottom)))
-        module = LAYERS[layer.type](layer)
-        module.layer = layer  # weight_views finds the module's keys here
-        modules.append(module)
-        if layer.activation:
-            modules.append(ACTIVATIONS[layer.activation](layer))
+        modules += _modules_of(layer)
     return nn.Sequential(*modules)
 
 
@@ -44,21 +37,64 @@ def weight_views(model: nn.Module) -> Tensors:
     for module in model.modules():
         if not hasattr(module, "layer"):
             continue
-        for key in module.layer.tensors:
-            part = key.rpartition(".")[2]
-            tensor = getattr(module, _ATTRIBUTES[part]).detach()
-            views[key] = tensor.permute(_AXES[tensor.dim()])
+        for spec in module.layer.specs:
+            tensor = getattr(module, _ATTRIBUTES.get(spec.part, spec.part)).detach()
+            stored_axes = sorted(spec.axes, key=_AXES.index)
+            views[spec.key] = tensor.permute([stored_axes.index(axis) for axis in spec.axes])
     return views
 
 
-def _has_uneven_pads(layer: Layer) -> bool:
-    return any(before != after for before, after in layer.pads)
+def _modules_of(layer: Layer) -> list[nn.Module]:
+    """The layer's module, followed by its activation's if it has one."""
+    module = LAYERS[layer.type](layer)
+    module.layer = layer  # weight_views finds the module's keys here
+    if layer.activation is None:
+        return [module]
+    return [module, ACTIVATIONS[layer.activation](layer)]
+
+
+class Graph(nn.Module):
+    """Layers of which some name their inputs."""
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        super().__init__()
+        self.layers = layers
+        self.by_name = {layer.name: _modules_of(layer) for layer in layers}
+        # Torch looks for parameters only in its own containers.
+        self.registered = nn.ModuleList()
+        for modules in self.by_name.values():
+            self.registered.extend(modules)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Apply each layer to its inputs."""
+        return run_graph(self.layers, x, self._apply_layer)
+
+    def _apply_layer(self, layer: Layer, *inputs: Tensor) -> Tensor:
+        first, *others = self.by_name[layer.name]
+        x = first(*inputs)
+        for module in others:
+            x = module(x)
+        return x
 
 
 def _conv2d(layer: Layer) -> nn.Module:
-    (top, _), (left, _) = layer.pads
-    padding = 0 if _has_uneven_pads(layer) else (top, left)
-    return nn.Conv2d(layer.input[-1], layer.output[-1], layer.size, layer.stride, padding)
+    (top, bottom), (left, right) = layer.pads
+    if top != bottom or left != right:
+        return UnevenConv2d(layer)
+    return nn.Conv2d(layer.input[-1], layer.output[-1], layer.size, layer.stride, (top, left))
+
+
+class UnevenConv2d(nn.Conv2d):
+    """A convolution with more padding after the image than before. Conv2d pads both sides alike."""
+
+    def __init__(self, layer: Layer) -> None:
+        super().__init__(layer.input[-1], layer.output[-1], layer.size, layer.stride)
+        (top, bottom), (left, right) = layer.pads
+        self.pad = nn.ZeroPad2d((left, right, top, bottom))
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Pad and convolve."""
+        return super().forward(self.pad(x))
 
 
 class Flatten(nn.Module):
@@ -128,6 +164,14 @@ class Residual(nn.Module):
         return x + self.inner(x)
 
 
+class Add(nn.Module):
+    """The sum of tensors of one shape."""
+
+    def forward(self, first: Tensor, *others: Tensor) -> Tensor:
+        """Add the others to the first, in order."""
+        return sum(others, start=first)
+
+
 LAYERS: dict[str, Callable[[Layer], nn.Module]] = {
     "dense": lambda layer: nn.Linear(layer.input[0], layer.output[0]),
     "conv2d": _conv2d,
@@ -139,6 +183,7 @@ LAYERS: dict[str, Callable[[Layer], nn.Module]] = {
     "layer_norm": lambda layer: LayerNorm(layer.input[-1], layer.epsilon),
     "dropout": lambda layer: nn.Dropout(layer.rate),
     "residual": Residual,
+    "add": lambda layer: Add(),
 }
 
 ACTIVATIONS: dict[str, Callable[[Layer], nn.Module]] = {

@@ -1,9 +1,11 @@
 """The loop that PyTorch's tutorials teach: a DataLoader, backward() and torch.optim."""
 
 import math
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import torch
-from harness.worker import Epochs, Setup
+from harness.worker import Epochs, Optimizer, Setup
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, TensorDataset
 
@@ -25,7 +27,7 @@ class StockLoop:
         spec = setup.optimizer
         model = self.model
         criterion = LOSSES[setup.loss]
-        optimizer = self._optimizer()
+        optimizer = OPTIMIZERS[spec.type](spec, model.parameters())
         on_gpu = setup.device != "cpu"
         steps = 0
         for order in epochs:
@@ -45,13 +47,20 @@ class StockLoop:
                 loss_sum += loss.item() * len(x)
             epochs.end(loss_sum / len(order))
 
-    def _optimizer(self) -> torch.optim.Optimizer:
-        spec = self.setup.optimizer
-        parameters = self.model.parameters()
-        if spec.type == "sgd":
-            return torch.optim.SGD(
-                parameters, spec.learning_rate, spec.momentum, nesterov=spec.nesterov
-            )
-        adam = torch.optim.AdamW if spec.type == "adamw" else torch.optim.Adam
-        betas = (spec.beta1, spec.beta2)
-        return adam(parameters, spec.learning_rate, betas, weight_decay=spec.weight_decay)
+
+def _sgd(spec: Optimizer, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
+    return torch.optim.SGD(parameters, spec.learning_rate, spec.momentum, nesterov=spec.nesterov)
+
+
+def _adam(
+    adam_type: type[torch.optim.Optimizer], spec: Optimizer, parameters: Iterable[Tensor]
+) -> torch.optim.Optimizer:
+    betas = (spec.beta1, spec.beta2)
+    return adam_type(parameters, spec.learning_rate, betas, weight_decay=spec.weight_decay)
+
+
+OPTIMIZERS: dict[str, Callable[[Optimizer, Iterable[Tensor]], torch.optim.Optimizer]] = {
+    "sgd": _sgd,
+    "adam": partial(_adam, torch.optim.Adam),
+    "adamw": partial(_adam, torch.optim.AdamW),
+}

@@ -1,6 +1,5 @@
 """PyTorch at its best: data in place, a traced step, and one fused call for the whole update."""
 
-import math
 from collections.abc import Callable
 
 import torch
@@ -8,79 +7,9 @@ from harness.worker import Epochs, Setup
 from harness.worker.tuning import is_small, keep_freed_memory
 from torch import Tensor, nn
 
+from .fused import FUSED_OPTIMIZERS
 from .model import LOSSES, channels_first
 from .tracing import trace
-
-
-class FusedOptimizer:
-    """Calls the kernels behind torch.optim's fused=True, without the Python around them."""
-
-    def __init__(self, setup: Setup, parameters: list[Tensor]) -> None:
-        self.spec = setup.optimizer
-        self.parameters = [parameter.detach() for parameter in parameters]
-        self.moments: list[list[Tensor]] = []
-        if self.spec.type != "sgd":
-            self.moments = [self._zeros(), self._zeros()]  # Adam's first and second moments
-        elif self.spec.momentum:
-            self.moments = [self._zeros()]  # the velocities
-        # Adam's kernel is told that the step count is huge, so that it makes no bias correction.
-        # `next_rate` makes it instead, which leaves epsilon where the task's formula has it.
-        self.huge_step_counts = [torch.tensor(1e12, device=setup.device)] * len(parameters)
-        self.steps = 0
-
-    def _zeros(self) -> list[Tensor]:
-        return [torch.zeros_like(parameter) for parameter in self.parameters]
-
-    def reset(self) -> None:
-        """Start afresh, but in the same tensors, which a CUDA graph may have captured."""
-        self.steps = 0
-        for moments in self.moments:
-            torch._foreach_zero_(moments)
-
-    def next_rate(self) -> float:
-        """Count a step, and return its learning rate with Adam's bias correction."""
-        self.steps += 1
-        spec = self.spec
-        first_correction = 1 - spec.beta1**self.steps
-        second_correction = 1 - spec.beta2**self.steps
-        return spec.learning_rate * math.sqrt(second_correction) / first_correction
-
-    def update(self, gradients: list[Tensor], rate: float | Tensor) -> None:
-        """Update the parameters in place. `rate` comes from `next_rate`, and only Adam uses it."""
-        spec = self.spec
-        parameters = self.parameters
-        if spec.weight_decay:
-            torch._foreach_mul_(parameters, 1 - spec.learning_rate * spec.weight_decay)
-        if spec.type != "sgd":
-            torch._fused_adam_(
-                parameters,
-                gradients,
-                *self.moments,
-                [],
-                self.huge_step_counts,
-                lr=rate,
-                beta1=spec.beta1,
-                beta2=spec.beta2,
-                weight_decay=0.0,
-                eps=spec.epsilon,
-                amsgrad=False,
-                maximize=False,
-            )
-        elif spec.momentum:
-            torch._fused_sgd_(
-                parameters,
-                gradients,
-                self.moments[0],
-                lr=spec.learning_rate,
-                momentum=spec.momentum,
-                weight_decay=0.0,
-                dampening=0.0,
-                nesterov=spec.nesterov,
-                maximize=False,
-                is_first_step=False,
-            )
-        else:
-            torch._foreach_add_(parameters, gradients, alpha=-spec.learning_rate)
 
 
 class TunedLoop:
@@ -99,7 +28,8 @@ class TunedLoop:
             torch.set_num_threads(1)
             self.techniques.append("one-thread")
         self.parameters = list(model.parameters())
-        self.optimizer = FusedOptimizer(setup, self.parameters)
+        self.layouts = [_layout_of(parameter) for parameter in self.parameters]
+        self.optimizer = FUSED_OPTIMIZERS[setup.optimizer.type](setup, self.parameters)
 
         # A recorded step takes only full batches. Recording one trains a little, which is harmless:
         # the weights are loaded afterwards.
@@ -136,8 +66,7 @@ class TunedLoop:
         gradients = torch.autograd.grad(loss, self.parameters)
         # The fused kernels walk raw memory, so each gradient must have its parameter's layout.
         laid_out = []
-        for gradient in gradients:
-            layout = torch.channels_last if gradient.dim() == 4 else torch.contiguous_format
+        for gradient, layout in zip(gradients, self.layouts, strict=True):
             laid_out.append(gradient.contiguous(memory_format=layout))
         return loss.detach(), laid_out
 
@@ -174,3 +103,9 @@ class TunedLoop:
             return loss.clone()
 
         return replay
+
+
+def _layout_of(parameter: Tensor) -> torch.memory_format:
+    if parameter.is_contiguous(memory_format=torch.channels_last):
+        return torch.channels_last
+    return torch.contiguous_format

@@ -9,7 +9,7 @@ reduction over columns.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -21,6 +21,8 @@ from harness.worker.graph import Array, Layer
 # Beyond it, the frameworks' own kernels do well.
 MAX_PATCH = 200
 
+FOLD = "fold"  # the `type` of a Fold
+
 
 class Margin(NamedTuple):
     """How one axis of the image is cropped and padded to a whole number of blocks."""
@@ -30,12 +32,19 @@ class Margin(NamedTuple):
     after: int  # zeros behind the pixels
 
 
-@dataclass(frozen=True)
-class Fold:
-    """A convolution and the pool that follows it, to be computed together."""
+@dataclass(frozen=True, kw_only=True)
+class Fold(Layer):
+    """A convolution and the pool that follows it, as one layer.
+
+    It has the convolution's input and tensors, and the pool's name, output and activation.
+    """
 
     conv: Layer
     pool: Layer
+
+    def key(self, part: str) -> str:
+        """The key, in the weights, of one of the convolution's tensors."""
+        return self.conv.key(part)
 
     @property
     def span(self) -> int:
@@ -76,19 +85,25 @@ class Fold:
         return along_both_axes.reshape(-1, self.conv.size**2)
 
 
-def with_folds(layers: Sequence[Layer], *, enabled: bool = True) -> Iterator[Layer | Fold]:
-    """The layers, with each pair that is worth folding as one item."""
-    remaining = list(layers)
-    while remaining:
-        layer = remaining.pop(0)
-        if enabled and remaining and _is_worth_folding(layer, remaining[0]):
-            yield Fold(conv=layer, pool=remaining.pop(0))
+def with_folds(layers: Sequence[Layer], *, enabled: bool = True) -> list[Layer]:
+    """The layers, with a Fold in place of each pair that is worth folding."""
+    if not enabled:
+        return list(layers)
+    named = {name for layer in layers for name in layer.inputs}
+    folded = list(layers[:1])
+    for layer in layers[1:]:
+        previous = folded[-1]
+        # A fold keeps nothing of its convolution's output, so only the pool may need that.
+        is_only_user = not layer.inputs and previous.name not in named
+        if is_only_user and _is_worth_folding(previous, layer):
+            folded[-1] = _fold(previous, layer)
         else:
-            yield layer
+            folded.append(layer)
+    return folded
 
 
 def count_folds(layers: Sequence[Layer]) -> int:
-    """How many pairs of these layers are worth folding, not counting inside residual blocks."""
+    """How many pairs of these layers are worth folding, not counting those inside blocks."""
     return sum(isinstance(item, Fold) for item in with_folds(layers))
 
 
@@ -104,7 +119,7 @@ def fold_channels_last(
     patches = _patches(ops, fold, x)
     matrix = _block_kernel(ops, fold, kernel)
     convolved = activate(ops.matmul(patches, matrix) + ops.tile(bias, (area,)))
-    pooled = _pool_columns(ops, fold.pool, convolved)
+    pooled = _POOLS[fold.pool.type](ops, fold.pool, convolved)
     return ops.reshape(pooled, (-1, *fold.pool.output))
 
 
@@ -144,13 +159,16 @@ def _block_kernel(ops: Any, fold: Fold, kernel: Any) -> Any:
     return ops.reshape(matrix, (-1, area * filters))
 
 
-def _pool_columns(ops: Any, pool: Layer, convolved: Any) -> Any:
-    """Pool each row, in which the outputs of one block lie side by side."""
+def _average_columns(ops: Any, pool: Layer, convolved: Any) -> Any:
     area = pool.size**2
     filters = pool.output[-1]
-    if pool.type == "avg_pool":
-        averaging = np.tile(np.eye(filters, dtype=np.float32) / area, (area, 1))
-        return ops.matmul(convolved, averaging)
+    averaging = np.tile(np.eye(filters, dtype=np.float32) / area, (area, 1))
+    return ops.matmul(convolved, averaging)
+
+
+def _largest_columns(ops: Any, pool: Layer, convolved: Any) -> Any:
+    area = pool.size**2
+    filters = pool.output[-1]
     # max() would share the gradient among equal values. It must all go to the first of them.
     largest = convolved[:, :filters]
     for start in range(filters, area * filters, filters):
@@ -159,8 +177,28 @@ def _pool_columns(ops: Any, pool: Layer, convolved: Any) -> Any:
     return largest
 
 
+# The pools that can be folded. Each reduces rows in which one block's outputs lie side by side.
+_POOLS = {"avg_pool": _average_columns, "max_pool": _largest_columns}
+
+
 def _is_worth_folding(conv: Layer, pool: Layer) -> bool:
-    is_pair = conv.type == "conv2d" and pool.type in ("avg_pool", "max_pool")
+    if conv.type != "conv2d" or pool.type not in _POOLS:
+        return False
     pool_tiles_image = conv.stride == 1 and pool.size == pool.stride == 2
     patch_values = conv.size**2 * conv.input[-1]
-    return is_pair and pool_tiles_image and patch_values <= MAX_PATCH
+    return pool_tiles_image and patch_values <= MAX_PATCH
+
+
+def _fold(conv: Layer, pool: Layer) -> Fold:
+    return Fold(
+        type=FOLD,
+        name=pool.name,
+        input=conv.input,
+        output=pool.output,
+        activation=pool.activation,
+        slope=pool.slope,
+        inputs=conv.inputs,
+        specs=conv.specs,
+        conv=conv,
+        pool=pool,
+    )
