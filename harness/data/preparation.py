@@ -16,12 +16,14 @@ from harness.task.model import resolve_layers
 from harness.task.schema import Task
 from harness.worker import Array, Layer
 
-QUICK_STEPS_PER_EPOCH = 250
-QUICK_TEST_ROWS = 2_000
+# The size of a quick sample, whatever the model: enough rows to fit the encoding on.
+SAMPLE_STEPS_PER_EPOCH = 250
+SAMPLE_TEST_ROWS = 2_000
 ARRAYS = ("x_train", "y_train", "x_test", "y_test")
 # Joined to the seed, so that the split draws other random numbers than the initial weights and
 # the batch orders do.
 SPLIT_STREAM = 2**31
+CUT_STREAM = SPLIT_STREAM + 1
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,19 @@ class Prepared:
     encoding: Encoding
     layers: tuple[Layer, ...]
     fingerprint: str
+
+    def cut_to(self, train_rows: int, test_rows: int, seed: int) -> Self:
+        """A copy with at most this many rows, chosen at random, and with the same encoding."""
+        random = np.random.RandomState([seed, CUT_STREAM])
+        train = at_most(train_rows, np.arange(len(self.x_train)), random)
+        test = at_most(test_rows, np.arange(len(self.x_test)), random)
+        return replace(
+            self,
+            x_train=self.x_train[train],
+            y_train=self.y_train[train],
+            x_test=self.x_test[test],
+            y_test=self.y_test[test],
+        )
 
     def stored_in(self, folder: Path) -> Self:
         """Save the arrays in the folder, and return a copy that memory-maps them, as workers do."""
@@ -119,8 +134,8 @@ def _choose_rows(
         strata = np.zeros(row_count, int) if labels is None else labels
         train, test = split(strata, task.data.test_fraction, random)
     if quick:
-        train = at_most(QUICK_STEPS_PER_EPOCH * task.train.batch_size, train, random)
-        test = at_most(QUICK_TEST_ROWS, test, random)
+        train = at_most(SAMPLE_STEPS_PER_EPOCH * task.train.batch_size, train, random)
+        test = at_most(SAMPLE_TEST_ROWS, test, random)
     return train, test
 
 

@@ -10,13 +10,11 @@ from harness.data.loading import load_examples
 from harness.data.preparation import Prepared, prepare
 from harness.errors import InputError, Unavailable
 from harness.measure.options import Options
+from harness.measure.quick import Budget, quick_budget
 from harness.proof.probes import probes
 from harness.task.files import TaskFile, built_in_tasks, load_task
 from harness.task.schema import PATH_KEYS, Task
 from harness.worker import walk
-
-QUICK_STEPS = 1_000  # --quick cuts a training to about this many steps
-QUICK_MIN_EPOCHS = 3  # enough to tell the steady step from the first epoch's one-time costs
 
 # A rough model of a training's duration, for `Workload.cost`.
 STARTUP_SECONDS = 1
@@ -33,6 +31,7 @@ class Workload:
     settings: dict[str, Any] = field(default_factory=dict)  # the --set values that made it
     missing: str | None = None  # why there are no examples
     cost: float = 0.0  # one training's estimated seconds, to order the work and show the time left
+    budget: Budget | None = None  # what --quick allows, where there are examples
 
     @property
     def public_settings(self) -> dict[str, Any]:
@@ -44,9 +43,14 @@ class Workload:
         return {key: without_folders.get(key, value) for key, value in self.settings.items()}
 
     def prepared(self, seed: int, *, quick: bool) -> Prepared:
-        """Split and encode the examples with this seed."""
-        assert self.examples is not None
-        return prepare(self.task, self.examples, seed, quick=quick)
+        """Split and encode the examples with this seed. With `quick`, keep to the budget."""
+        assert self.examples is not None and self.budget is not None
+        prepared = prepare(self.task, self.examples, seed, quick=quick)
+        if not quick:
+            return prepared
+        # The cut comes after the encoding. A heavy model's few rows might lack a category, and an
+        # encoding fitted on those would change the model's input.
+        return prepared.cut_to(self.budget.train_rows, self.budget.test_rows, seed)
 
 
 def task_workloads(options: Options) -> list[Workload]:
@@ -77,12 +81,13 @@ def checked_workload(
     """Check that the model fits the data, settle the number of epochs, and estimate the cost."""
     # A sample is enough to show a model that does not fit its data, and is quick to prepare.
     sample = prepare(task, examples, options.seed, quick=True)
-    rows = len(sample.x_train) if options.quick else len(examples.y)
+    budget = quick_budget(sample.layers, min(task.train.batch_size, len(sample.x_train)))
+    rows = min(len(sample.x_train), budget.train_rows) if options.quick else len(examples.y)
     steps_per_epoch = math.ceil(rows / task.train.batch_size)
 
     train = task.train
     if "train.epochs" not in settings:  # --set wins over --epochs and --quick
-        epochs = _epochs_to_train(task, options, steps_per_epoch)
+        epochs = _epochs_to_train(task, options, budget.epochs(steps_per_epoch))
         train = train.model_copy(update={"epochs": epochs})
 
     cost: float = STARTUP_SECONDS
@@ -91,14 +96,14 @@ def checked_workload(
         epoch_flops = 3 * rows * sum(layer.flops for layer in walk(sample.layers))
         epoch_seconds = steps_per_epoch * SECONDS_PER_STEP + epoch_flops / FLOPS_PER_SECOND
         cost += train.epochs * epoch_seconds
-    return Workload(task.model_copy(update={"train": train}), examples, settings, cost=cost)
+    settled_task = task.model_copy(update={"train": train})
+    return Workload(settled_task, examples, settings, cost=cost, budget=budget)
 
 
-def _epochs_to_train(task: Task, options: Options, steps_per_epoch: int) -> int:
+def _epochs_to_train(task: Task, options: Options, quick_epochs: int) -> int:
     if options.epochs is not None:
         return options.epochs
     if options.quick:
-        quick_epochs = max(QUICK_MIN_EPOCHS, QUICK_STEPS // steps_per_epoch)
         return min(task.train.epochs, quick_epochs)
     return task.train.epochs
 
