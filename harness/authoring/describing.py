@@ -148,19 +148,24 @@ def _class_table(labels: pd.Series, classes: list[str]) -> pd.DataFrame:
 
 
 def _layer_table(layers: tuple[Layer, ...]) -> pd.DataFrame:
+    """A row for each layer. The column of inputs is there only if some layer names its own."""
     rows = []
     for layer in walk(layers):
         rows.append(
             {
                 "layer": layer.name,
                 "type": layer.type,
+                "inputs": ", ".join(layer.inputs),
                 "activation": layer.activation or "",
                 "output": shape_text(layer.output),
                 "parameters": layer.parameters,
                 "FLOPs": layer.flops,
             }
         )
-    return pd.DataFrame(rows)
+    table = pd.DataFrame(rows)
+    if not any(layer.inputs for layer in walk(layers)):
+        return table.drop(columns="inputs")
+    return table
 
 
 def _section(title: str, table: pd.DataFrame, *, rounded: bool = True) -> str:
