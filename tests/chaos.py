@@ -98,7 +98,7 @@ def kill_and_resume(kills, seed):
             process.wait()
             assert not survivors(backends[0].parent)
             for file in out.glob("*.json"):
-                if harness.load(file)[0].status == "ok":
+                if harness.load(file)[0].verified:
                     finished.setdefault(file, file.read_bytes())
             process = start("--resume", out)
         assert process.wait() == 0

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -100,6 +101,16 @@ def plugin(name="plug", body="pass", manifest=None):
     (folder / "__init__.py").write_text(f"{EXAMPLE.read_text()}\n\n{imports}\n\n\n{subclass}\n")
     if manifest:
         (folder / "backend.toml").write_text(manifest)
+    return folder
+
+
+def changed_backend(name, *edits):
+    """Copy a built-in backend to the current folder. Each edit is (file, old text, new text)."""
+    folder = Path(shutil.copytree(ROOT / "backends" / name, "changed")).absolute()
+    for file, old, new in edits:
+        source = (folder / file).read_text()
+        assert old in source
+        (folder / file).write_text(source.replace(old, new))
     return folder
 
 

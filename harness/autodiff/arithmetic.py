@@ -14,6 +14,9 @@ from harness.worker import Array
 
 ROUNDOFF = 2.0**-24  # float32's
 ELEMENTWISE_ERROR = 2 * ROUNDOFF
+# At worst, a running total drifts by a quarter of ROUNDOFF for each term. The tolerance comes to
+# about sixteen deviations of the simulated error, so this much is simulated.
+DRIFT = 1 / 4 / 16
 BLOCK = 2**15  # values that get their noise at once, so that temporaries stay in the cache
 
 
@@ -33,6 +36,18 @@ class Exact:
     def round_sum(self, values: Array, terms: int) -> Array:
         """Mark new values that are each a sum of so many terms."""
         return values
+
+    def round_total(self, values: Array, terms: int) -> Array:
+        """Mark new sums over a batch, which a framework may add up in one running total.
+
+        Equal terms, such as a plain background gives, are all rounded the same way there. So the
+        error grows with their number, and not only with its root.
+        """
+        return self.round_sum(values, terms + round((DRIFT * terms) ** 2))
+
+    def multiply(self, left: Array, right: Array) -> Array:
+        """A matrix product of the forward pass."""
+        return self.round_sum(left @ right, len(right))
 
     def choose(self, margin: Array) -> Array:
         """Which side of a kink each value is on, such as whether a ReLU passes it."""

@@ -121,7 +121,7 @@ class Value:
             terms = self.tape.terms_in_batch(len(rows))
             return rounded(rows.T @ gradient.reshape(-1, outer), terms)
 
-        product = rounded(rows @ matrix.data, inner).reshape(*self.shape[:-1], outer)
+        product = self.tape.arithmetic.multiply(rows, matrix.data).reshape(*self.shape[:-1], outer)
         return self.tape.record(product, (self, to_rows), (matrix, to_matrix))
 
     def reshape(self, *shape: int) -> Value:
@@ -171,4 +171,4 @@ class Value:
         terms = gradient.size // self.data.size
         if partner.per_row and not self.per_row:
             terms = self.tape.terms_in_batch(terms)
-        return self.tape.arithmetic.round_sum(gradient.sum(axes).reshape(self.shape), terms)
+        return self.tape.arithmetic.round_total(gradient.sum(axes).reshape(self.shape), terms)

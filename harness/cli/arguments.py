@@ -47,8 +47,9 @@ def training(
         bool, Option("--quick", help="A small fixed budget of rows and epochs.")
     ] = False,
     tune_for: Annotated[
-        str, Option(help="total (the shortest run) or step (the fastest steady step).")
-    ] = "total",
+        str | None,
+        Option(help="total (the shortest run) or step (the fastest steady step). [default: total]"),
+    ] = None,
     threads: Annotated[
         Texts, Option(metavar="N,N", help="Cores for each training. [default: all]")
     ] = None,

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +21,12 @@ from harness.launch.processes import guarded
 from harness.launch.scratch import scratch_folder
 from harness.worker import Unsupported, serialization
 from harness.worker.epochs import Row
-from harness.worker.jobs import Job, Outcome
+from harness.worker.jobs import Job, Outcome, Verdict
 
 MAX_LOG_BYTES = 50 * 2**20
 KEPT_LOG_BYTES = 2**20  # a log that passes the limit is cut back to this size
 POLL_SECONDS = 0.25
+UNFINISHED_PROOF = "the proof did not finish"
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -42,6 +43,19 @@ class WorkerFailure(Exception):
 
 class Cancelled(Exception):
     """Whoever asked for the work no longer wants it."""
+
+
+class JobListener:
+    """Receives a job's events, and ignores them. Override the methods that you need."""
+
+    def epoch_ended(self, row: Row) -> None:
+        """Called with each epoch's metrics. The training clock is stopped until this returns."""
+
+    def trained(self, outcome: Outcome) -> None:
+        """Called as soon as the training has finished, before its proof."""
+
+    def proof_progressed(self, message: str) -> None:
+        """Called as the proof begins each of its parts."""
 
 
 class Worker:
@@ -96,29 +110,48 @@ class Worker:
         self.startup_seconds = time.perf_counter() - started
 
     def run(
-        self, job: Job, log: Path, on_epoch: Callable[[Row], None], timeout: float | None = None
-    ) -> Outcome:
-        """Run a job, and call `on_epoch` with each epoch's metrics.
+        self, job: Job, log: Path, listener: JobListener | None = None, timeout: float | None = None
+    ) -> tuple[Outcome, Verdict | None]:
+        """Run a job, and give its outcome with the proof's verdict, if it asks for one.
 
-        Raises Unsupported if the backend refuses the job, and WorkerFailure if it fails.
+        Raises Unsupported if the backend refuses the job, and WorkerFailure if it fails. But once
+        a timed training has finished, whatever befalls its proof only makes that inconclusive.
         """
         self.start(log, timeout)
+        listener = listener or JobListener()
+        outcome = None
         with scratch_folder() as folder:
             serialization.pack(job, folder / "job.json")
             try:
-                self._send({"folder": str(folder), "log": str(log.absolute())})
-                result = self._wait_for_result(log, on_epoch, timeout)
-            except BaseException:
+                for event in self._job_events(folder, log, timeout):
+                    if event["event"] == "epoch":
+                        listener.epoch_ended(event["row"])
+                        self._send("go on")
+                    elif event["event"] == "trained":
+                        outcome = serialization.unpack(folder / "outcome.json")
+                        listener.trained(outcome)
+                    elif event["event"] == "progress":
+                        listener.proof_progressed(event["message"])
+                    else:
+                        ending = event
+            except WorkerFailure as failure:
                 # This also ends what a dead job left running, such as a compiler.
                 self.stop()
-                raise
-            if not self._fork:
+                ending = {"event": "failed", "reason": str(failure)}
+            except BaseException:
                 self.stop()
-            if result["event"] == "unsupported":
-                raise Unsupported(result["reason"])
-            if result["event"] != "done":
-                raise WorkerFailure(result["reason"])
-            return serialization.unpack(folder / "outcome.json")
+                raise
+        if not self._fork:
+            self.stop()
+
+        if ending["event"] == "done":
+            assert outcome is not None
+            return outcome, Verdict(**ending["verdict"]) if job.verify else None
+        if outcome is not None and job.timed and job.verify:
+            return outcome, Verdict(None, f"{UNFINISHED_PROOF}: {ending['reason']}")
+        if ending["event"] == "unsupported":
+            raise Unsupported(ending["reason"])
+        raise WorkerFailure(ending["reason"])
 
     def stop(self) -> None:
         """Kill the process, if there is one, and every process that it started."""
@@ -136,7 +169,7 @@ class Worker:
             "fork": self._fork,
             "packages": list(dict.fromkeys(names)),  # each name once, in order
         }
-        script = folders.PACKAGE / "worker" / "start.py"
+        script = folders.PACKAGE / "launch" / "start.py"
         return [str(self._python), str(script), json.dumps(settings)]
 
     def _environment(self) -> dict[str, str]:
@@ -172,26 +205,22 @@ class Worker:
         with contextlib.suppress(OSError):  # if the worker has died, its next event says how
             self._process.stdin.write(json.dumps(message).encode() + b"\n")
 
-    def _wait_for_result(
-        self, log: Path, on_epoch: Callable[[Row], None], timeout: float | None
-    ) -> Event:
-        """Pass on the job's epochs, and return the event that says how the job ended."""
+    def _job_events(self, folder: Path, log: Path, timeout: float | None) -> Iterator[Event]:
+        """Start the job in `folder`, and give its events. The last says how it ended."""
+        self._send({"folder": str(folder), "log": str(log.absolute())})
         started = time.monotonic()
-        result = None
+        has_ended = False
         while True:
             event = self._next_event(log, timeout, started)
-            if event["event"] == "epoch":
-                on_epoch(event["row"])
-                self._send("go on")
-            elif event["event"] == "exited":
-                if result is None:
+            if event["event"] == "exited":
+                if not has_ended:
                     raise WorkerFailure(_describe_exit(event["code"]))
-                return result
-            elif self._fork:
-                # The worker is free for another job only once the forked child has exited.
-                result = event
-            else:
-                return event
+                return
+            yield event
+            has_ended = event["event"] in ("done", "failed", "unsupported")
+            # A worker that forks is free for another job only once its child has exited.
+            if has_ended and not self._fork:
+                return
 
     def _next_event(self, log: Path, timeout: float | None, started: float) -> Event:
         """Wait for an event, while watching for cancellation, the timeout and a flooded log."""

@@ -71,7 +71,7 @@ def _batch_statistic(run: Pass, layer: Layer, part: str, terms: Value) -> Value:
 
     observed = run.observed[key]
     shown = (observed - kept) / new_share
-    reading_error = ROUNDOFF * (np.abs(kept) + np.abs(observed)) / new_share
+    reading_error = 2 * ROUNDOFF * (np.abs(kept) + np.abs(observed)) / new_share
     is_legible = reading_error < bound
     value = np.where(is_legible, shown, statistic.data)
     return substitute(statistic, value, np.minimum(reading_error, bound))

@@ -58,6 +58,9 @@ def verify(
     task: Choice = None, backend: Choice = None, *, mode: Choice = None, **options: Any
 ) -> Results:
     """Check each backend against the reference, and time nothing. With no task, use the probes."""
+    if not task and not options.get("resume"):
+        # Probes are short, but should meet the loop that a tuned backend chooses for a long run.
+        options["tune_for"] = options.get("tune_for") or "step"
     return matrix(task, backend, mode=mode or ["stock", "tuned"], timed=False, **options)
 
 

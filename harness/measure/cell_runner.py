@@ -1,23 +1,33 @@
 """Runs cells one at a time, on one set of cores."""
 
 import contextlib
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from harness.data.encoding import Encoding
 from harness.errors import Unavailable
 from harness.launch.processes import usable_cores, watch_other_load
-from harness.launch.workers import WorkerFailure
+from harness.launch.workers import UNFINISHED_PROOF, JobListener, Worker, WorkerFailure
 from harness.measure.jobs import make_job
 from harness.measure.plan import Cell, Plan
-from harness.measure.recording import condition_fields, outcome_fields, worker_fields
+from harness.measure.recording import (
+    condition_fields,
+    outcome_fields,
+    verdict_fields,
+    worker_fields,
+)
 from harness.measure.staging import DataStage
 from harness.measure.watching import Watcher
 from harness.measure.worker_pool import WorkerPool
 from harness.records.record import Record
 from harness.worker import Unsupported, Weights
+from harness.worker.epochs import Row
+from harness.worker.jobs import Job, Outcome, Verdict
+
+Keep = Callable[[Record], None]
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,41 @@ class Measurement:
 
     record: Record
     model: TrainedModel | None = None
+
+
+class _CellListener(JobListener):
+    """Passes a job's progress on to the watcher, and builds its record."""
+
+    def __init__(
+        self, job: Job, worker: Worker, encoding: Encoding, watcher: Watcher, keep: Keep
+    ) -> None:
+        self.fields: dict[str, Any] = {}
+        self._job = job
+        self._worker = worker
+        self._encoding = encoding
+        self._watcher = watcher
+        self._keep = keep
+        self._other_load = watch_other_load()
+
+    def epoch_ended(self, row: Row) -> None:
+        self._watcher.epoch_ended(row)
+
+    def trained(self, outcome: Outcome) -> None:
+        self._proof_started = time.perf_counter()
+        self.fields.update(outcome_fields(self._job, outcome, self._encoding, self._other_load()))
+        self.fields.update(worker_fields(self._worker))
+        if self._job.timed and self._job.verify:
+            self._keep(self.record(Verdict(None, f"{UNFINISHED_PROOF}: it was interrupted")))
+
+    def proof_progressed(self, message: str) -> None:
+        self._watcher.proof_progressed(message)
+
+    def record(self, verdict: Verdict | None) -> Record:
+        """The record of the finished training, with this verdict."""
+        fields = dict(self.fields)
+        if verdict is not None:
+            fields.update(verdict_fields(verdict, time.perf_counter() - self._proof_started))
+        return Record(**fields, status="ok")
 
 
 class CellRunner:
@@ -79,8 +124,11 @@ class CellRunner:
                     # Starting raises InputError if the code does not meet the backend contract.
                     worker.start(log, self._plan.options.timeout)
 
-    def measure(self, cell: Cell) -> Measurement:
-        """Run one cell. If it cannot run or its worker fails, the record says why."""
+    def measure(self, cell: Cell, keep: Keep = lambda record: None) -> Measurement:
+        """Run one cell. If it cannot run or its worker fails, the record says why.
+
+        `keep` is given a finished training's record before its proof, in case that is interrupted.
+        """
         options = self._plan.options
         threads = self._threads(cell)
         seed = options.seed + cell.repeat
@@ -95,10 +143,9 @@ class CellRunner:
                 raise Unavailable(cell.workload.missing)
             worker = self._workers.get(cell.plugin, threads)
             job = make_job(cell.workload.task, data, options, cell.mode, threads, seed)
-            other_load = watch_other_load()
-            outcome = worker.run(
-                job, self._folder / log, self._watcher.epoch_ended, options.timeout
-            )
+            listener = _CellListener(job, worker, data.encoding, self._watcher, keep)
+            listener.fields.update(fields, log=log)
+            outcome, verdict = worker.run(job, self._folder / log, listener, options.timeout)
         except Unavailable as missing:
             return Measurement(Record(**fields, status="skipped", reason=str(missing)))
         except Unsupported as refusal:
@@ -106,10 +153,7 @@ class CellRunner:
         except WorkerFailure as failure:
             return Measurement(Record(**fields, status="failed", reason=str(failure), log=log))
 
-        fields.update(outcome_fields(job, outcome, data.encoding, other_load()))
-        fields.update(worker_fields(worker))
-        record = Record(**fields, status="ok", log=log)
-        return Measurement(record, TrainedModel(data.encoding, outcome.weights))
+        return Measurement(listener.record(verdict), TrainedModel(data.encoding, outcome.weights))
 
     def _threads(self, cell: Cell) -> int:
         return cell.threads or len(self._cores)

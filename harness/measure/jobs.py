@@ -4,7 +4,7 @@ import numpy as np
 
 from harness.data.preparation import Prepared
 from harness.measure.options import Options
-from harness.proof.verdict import trials_for
+from harness.proof.batches import MAX_DISTINCT_ROWS
 from harness.task.model import initial_weights
 from harness.task.schema import Task
 from harness.worker import Optimizer, Setup
@@ -14,7 +14,7 @@ from harness.worker.jobs import Job
 def make_job(
     task: Task, data: Prepared, options: Options, mode: str, threads: int, seed: int
 ) -> Job:
-    """Build the job for one cell: its training setup, initial weights, test data and trials."""
+    """Build the job for one cell: its training setup, initial weights and test data."""
     setup = Setup(
         layers=data.layers,
         loss=task.train.loss,
@@ -30,9 +30,8 @@ def make_job(
         device=options.device,
     )
     weights = initial_weights(data.layers, task.model.init, seed)
-    # A job that only verifies scores nothing, so one test row is enough for it.
-    x_test = data.x_test if options.timed else np.array(data.x_test[:1])
-    trials = trials_for(setup, weights, data.x_test) if options.verify else ()
+    # A job that only verifies scores nothing, so it needs only the rows that the proof compares.
+    x_test = data.x_test if options.timed else np.array(data.x_test[:MAX_DISTINCT_ROWS])
     return Job(
         setup=setup,
         weights=weights,
@@ -42,5 +41,5 @@ def make_job(
         shuffle=task.train.shuffle,
         timed=options.timed,
         latency=options.latency,
-        trials=trials,
+        verify=options.verify,
     )

@@ -2,9 +2,10 @@
 
 import queue
 import threading
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from harness.launch.processes import usable_cores
@@ -14,7 +15,7 @@ from harness.records.record import Record
 
 
 def measure_in_parallel(
-    plan: Plan, cells: list[Cell], folder: Path
+    plan: Plan, cells: list[Cell], folder: Path, keep: Callable[[Cell, Record], None]
 ) -> Generator[tuple[Cell, Record], None, None]:
     """Yield each cell with its record as it ends. Closing the generator cancels the rest."""
     jobs = plan.options.jobs
@@ -24,7 +25,7 @@ def measure_in_parallel(
     def measure(cell: Cell) -> tuple[Cell, Record]:
         runner = idle_runners.get()
         try:
-            return cell, runner.measure(cell).record
+            return cell, runner.measure(cell, partial(keep, cell)).record
         finally:
             idle_runners.put(runner)
 

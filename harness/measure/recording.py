@@ -1,7 +1,6 @@
 """Builds the fields of a cell's record: the conditions that it ran under, and its results."""
 
 import math
-import time
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,9 +9,10 @@ from harness.data.preparation import Prepared
 from harness.launch.workers import Worker
 from harness.measure.plan import Cell, Plan
 from harness.measure.summary import summarize
-from harness.proof.verdict import judge
 from harness.records.machine import this_machine
-from harness.worker.jobs import Job, Outcome
+from harness.worker.jobs import Job, Outcome, Verdict
+
+PROOF_VERSION = 2
 
 
 def condition_fields(plan: Plan, cell: Cell, threads: int, data: Prepared | None) -> dict[str, Any]:
@@ -60,17 +60,21 @@ def worker_fields(worker: Worker) -> dict[str, Any]:
 def outcome_fields(
     job: Job, outcome: Outcome, encoding: Encoding, other_load: float | None
 ) -> dict[str, Any]:
-    """Return the job's metrics and timings, and check its trials against the reference."""
+    """Return the job's metrics and timings."""
     fields = dict(outcome.measured)
     if job.timed:
         fields.update(summarize(job, outcome, encoding))
         fields["other_load"] = other_load
-    if job.trials:
-        started = time.perf_counter()
-        verdict = judge(job, outcome)
-        fields["verified"] = verdict.mismatch is None
-        fields["reason"] = verdict.mismatch
-        fields["verification_error"] = verdict.worst
-        # The worker has already counted the time that it spent on the trials.
-        fields["verification_seconds"] += time.perf_counter() - started
     return fields
+
+
+def verdict_fields(verdict: Verdict, seconds: float) -> dict[str, Any]:
+    """Return what the record keeps of a proof that took so many seconds."""
+    return {
+        "proof_version": PROOF_VERSION,
+        "verified": verdict.verified,
+        "reason": verdict.reason,
+        "verification_error": verdict.worst,
+        "verification_resolution": verdict.resolution,
+        "verification_seconds": seconds,
+    }

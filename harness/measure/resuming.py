@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from harness.errors import InputError
 from harness.launch.environments import installed_versions, ready_python
 from harness.launch.processes import usable_cores
+from harness.launch.workers import UNFINISHED_PROOF
 from harness.measure.options import Options
 from harness.measure.plan import Cell, Plan, make_plan
 from harness.measure.runner import record_file
@@ -103,8 +104,7 @@ def claimed(plan: Plan, results: Results) -> Iterator[None]:
         ) from None
     try:
         yield
-        statuses = {record.status for record in results if record.run_id == plan.run_id}
-        if statuses <= {"ok", "unsupported"}:
+        if all(_is_finished(record) for record in results if record.run_id == plan.run_id):
             (folder / PLANS / f"{plan.run_id}.done").touch()
     except InputError:
         # A run that was refused before its first record was a mistake, and is not to be resumed.
@@ -142,12 +142,18 @@ def progress_of(plan: Plan, folder: Path) -> tuple[list[Record], list[Cell]]:
 
 
 def _finished_record(file: Path) -> Record | None:
-    """Read a record, unless it is missing or damaged, or its cell failed or was skipped."""
+    """Read a record, unless it is missing or damaged, or its cell did not get to its end."""
     try:
         (record,) = read_records(file)
     except InputError:
         return None
-    return None if record.status in ("failed", "skipped") else record
+    return record if _is_finished(record) else None
+
+
+def _is_finished(record: Record) -> bool:
+    if record.is_inconclusive and (record.reason or "").startswith(UNFINISHED_PROOF):
+        return False
+    return record.status in ("ok", "unsupported")
 
 
 def _current_versions(plan: Plan, cell: Cell, record: Record) -> dict[str, str]:

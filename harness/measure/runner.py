@@ -3,11 +3,12 @@
 import contextlib
 from collections.abc import Generator, Iterator
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from harness.errors import InputError
 from harness.launch.scratch import remove_abandoned
-from harness.measure.cell_runner import CellRunner
+from harness.measure.cell_runner import CellRunner, Measurement
 from harness.measure.parallel import measure_in_parallel
 from harness.measure.plan import Cell, Plan
 from harness.measure.watching import Watcher
@@ -64,6 +65,10 @@ def _measure(
     plan: Plan, cells: list[Cell], folder: Path, watcher: Watcher, save: Path | None
 ) -> Generator[tuple[Cell, Record], None, None]:
     """Measure on a cluster, in parallel or one cell after another, as the options say."""
+
+    def keep(cell: Cell, record: Record) -> None:
+        save_record(record, record_file(folder, plan, cell))
+
     if plan.options.cluster and cells:
         try:
             from harness.measure.cluster import measure_on_cluster
@@ -73,18 +78,18 @@ def _measure(
             ) from None
         yield from measure_on_cluster(plan, cells, folder)
     elif plan.options.jobs > 1:
-        yield from measure_in_parallel(plan, cells, folder)
+        yield from measure_in_parallel(plan, cells, folder, keep)
     else:
         with CellRunner(plan, folder, watcher=watcher) as runner:
             runner.prepare_backends(cells)
             for cell in cells:
-                yield cell, _measure_and_save(runner, cell, save)
+                measurement = runner.measure(cell, partial(keep, cell))
+                if save is not None:
+                    _save_if_sound(cell, measurement, save)
+                yield cell, measurement.record
 
 
-def _measure_and_save(runner: CellRunner, cell: Cell, save: Path | None) -> Record:
-    """Measure a cell, and save its model if that was asked for and the record is sound."""
-    measurement = runner.measure(cell)
+def _save_if_sound(cell: Cell, measurement: Measurement, folder: Path) -> None:
     model = measurement.model
-    if save is not None and model is not None and measurement.record.is_sound:
-        save_model(save, cell.workload.task, model.encoding, model.weights, cell.plugin)
-    return measurement.record
+    if model is not None and measurement.record.is_sound:
+        save_model(folder, cell.workload.task, model.encoding, model.weights, cell.plugin)

@@ -9,7 +9,7 @@ from harness.worker.epochs import Row
 class Watcher:
     """Receives a run's events, and ignores them. Override the methods that you need.
 
-    With --jobs or --cluster, `started` and `epoch_ended` are never called.
+    With --jobs or --cluster, only `planned` and `measured` are called.
     """
 
     def planned(self, plan: Plan, cells: list[Cell], results: Results) -> None:
@@ -20,6 +20,9 @@ class Watcher:
 
     def epoch_ended(self, row: Row) -> None:
         """Called with each epoch's metrics. The training clock is stopped until this returns."""
+
+    def proof_progressed(self, message: str) -> None:
+        """Called as the proof begins each of its parts."""
 
     def measured(self, cell: Cell, record: Record) -> None:
         """Called once a cell's record has been stored, whatever its status."""

@@ -10,8 +10,8 @@ from harness.data.loading import load_examples
 from harness.data.preparation import Prepared, prepare
 from harness.errors import InputError, Unavailable
 from harness.measure.options import Options
+from harness.measure.probes import probes
 from harness.measure.quick import Budget, quick_budget
-from harness.proof.probes import probes
 from harness.task.files import TaskFile, built_in_tasks, load_task
 from harness.task.schema import PATH_KEYS, Task
 from harness.worker import walk

@@ -95,7 +95,8 @@ def _compute_outputs(plugin: Plugin, job: Job, offline: bool) -> Array:
         worker = Worker(plugin, python, usable_cores(), "cpu", lambda: False)
         with scratch_folder() as folder:
             try:
-                return worker.run(job, folder / "log", lambda row: None).test_outputs
+                outcome, _ = worker.run(job, folder / "log")
+                return outcome.test_outputs
             finally:
                 worker.stop()
     except (Unavailable, Unsupported, WorkerFailure) as error:

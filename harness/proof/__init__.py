@@ -1,1 +1,4 @@
-"""Checks a backend's training, step by step, against a float64 reference. docs/verification.md gives the method."""
+"""Checks a backend's training against a float64 reference. docs/verification.md gives the method.
+
+It runs in the worker, so it needs only NumPy, and its time and memory count against one cell.
+"""

@@ -1,163 +1,172 @@
-"""Names the likely cause of a difference, by making each known mistake in the reference and seeing which fits."""
+"""Known mistakes, each made in the reference, so that the one that fits a difference can be named.
+
+These are generators, which compute nothing until there is a difference to explain.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from harness.proof.evidence import Evidence
-from harness.proof.optimizers import decayed_sum, update
-from harness.proof.reference import Pass, forward, loss_and_gradients
-from harness.worker import Array, Layer, Weights, walk
+from harness.autodiff.arithmetic import Exact
+from harness.proof.optimizers import State, build_optimizer
+from harness.proof.reference import differentiate, infer
+from harness.proof.steps import Step, sample
+from harness.worker import Array, Layer, Optimizer, Setup, Weights, walk
 
 Guesses = Iterator[tuple[str, Array]]
 
-
-def likely_cause(evidence: Evidence) -> str | None:
-    error = np.linalg.norm(evidence.found - evidence.expected.value)
-    guess = (
-        _for_update
-        if evidence.is_update
-        else _for_outputs
-        if evidence.subject == "outputs"
-        else _for_value
-    )
-    with np.errstate(all="ignore"):
-        for cause, values in guess(evidence):
-            if np.linalg.norm(evidence.found - values) < error / 20:
-                return cause
-    if error < np.linalg.norm(evidence.expected.value) / 50 and evidence.subject == "outputs":
-        return "products in less than float32's precision (bfloat16, float16 or TF32), or an approximate function"
-    return None
+SUMMED = "the loss is summed, not averaged"
+MAX_GUESSED_ROWS = 64  # a guess at another batch costs a pass over all its rows
 
 
-def _for_outputs(evidence: Evidence) -> Guesses:
-    layers, weights, x = evidence.setup.layers, evidence.before, evidence.x
-    assert x is not None
+def for_outputs(layers: Sequence[Layer], weights: Weights, x: Array) -> Guesses:
+    """Mistakes in the model's forward pass."""
 
-    def outputs(layers: Sequence[Layer], weights: Weights = weights) -> Array:
-        return forward(layers, x, Pass(weights, training=False))[0]
+    def outputs_with(**fields: float) -> Array:
+        return infer(_changed(layers, lambda layer: replace(layer, **fields)), weights, x)  # type: ignore[arg-type]
 
-    yield '"same" padding puts the odd pixel first, not last', outputs(_with(layers, pads=None))
-    yield (
-        "flatten in C, H, W order, not H, W, C",
-        outputs(layers, _flattened_by_channel(layers, weights)),
-    )
+    swapped = _changed(layers, _with_pads_swapped)
+    yield '"same" padding puts the odd pixel first, not last', infer(swapped, weights, x)
+    by_channel = _flattened_by_channel(layers, weights)
+    yield "flatten in C, H, W order, not H, W, C", infer(layers, by_channel, x)
     for slope in (0.2, 0.3):
-        yield f"leaky_relu has the slope {slope}, not 0.01", outputs(_with(layers, slope=slope))
+        yield f"leaky_relu has the slope {slope}, not 0.01", outputs_with(slope=slope)
     for epsilon in (1e-3, 2e-5, 1e-6):
-        yield (
-            f"a norm has its framework's epsilon of {epsilon:g}",
-            outputs(_with(layers, epsilon=epsilon)),
-        )
+        yield f"a norm has its framework's epsilon of {epsilon:g}", outputs_with(epsilon=epsilon)
+    for name, bits in (("bfloat16", 8), ("float16 or TF32", 11)):
+        yield f"products are in {name}", _outputs_with_short_products(layers, weights, x, bits)
 
 
-def _for_update(evidence: Evidence) -> Guesses:
-    setup, step, key, gradients = (
-        evidence.setup,
-        evidence.step,
-        evidence.subject,
-        list(evidence.gradients),
-    )
-    optimizer, tensor = setup.optimizer, evidence.before[key].astype(np.float64)
-    assert step is not None
-    if any(
-        not np.array_equal(evidence.after[name], value) for name, value in evidence.before.items()
-    ):
-        yield f"{key} is never updated", 0 * tensor
-    short = len(step.rows) < setup.batch_size
-    yield "the short last batch is dropped" if short else "the step is skipped", 0 * tensor
-
-    in_order, run = (
-        slice(step.start, step.start + len(step.rows)),
-        Pass(evidence.before, training=True),
-    )
-    loss_and_gradients(setup.layers, setup.loss, setup.x[in_order], setup.y[in_order], run)
-    yield "the shuffle is ignored", update(optimizer, [*gradients[:-1], run.gradients[key]], tensor)
-    for factor in _summing_factors(evidence):
-        yield (
-            "the loss is summed, not averaged",
-            update(optimizer, [factor * g for g in gradients], tensor),
-        )
-    yield (
-        "the optimizer's state is lost between steps or epochs",
-        update(optimizer, gradients[-1:], tensor),
-    )
-
-    if optimizer.nesterov:
-        ahead = optimizer.momentum**2 * decayed_sum(gradients, optimizer.momentum)
-        chainer = -optimizer.learning_rate * (ahead + (1 + optimizer.momentum) * gradients[-1])
-        yield (
-            "Nesterov momentum uses the velocity after its update, as Chainer's NesterovAG does",
-            chainer,
-        )
-    if optimizer.type != "sgd":
-        moved = replace(
-            optimizer, epsilon=optimizer.epsilon * math.sqrt(1 - optimizer.beta2 ** len(gradients))
-        )
-        yield (
-            "Adam's epsilon is added after the bias correction, as in PyTorch and optax",
-            update(moved, gradients, tensor),
-        )
-        yield (
-            "Adam's epsilon is its framework's 1e-8",
-            update(replace(optimizer, epsilon=1e-8), gradients, tensor),
-        )
-    if optimizer.weight_decay:
-        plain, penalty = replace(optimizer, weight_decay=0.0), optimizer.weight_decay * tensor
-        yield (
-            "weight decay is an L2 penalty, not decoupled",
-            update(plain, [g + penalty for g in gradients], tensor),
-        )
-        yield (
-            "weight decay is not scaled by the learning rate",
-            update(plain, gradients, tensor) - penalty,
-        )
+def for_statistic(setup: Setup, step: Step, key: str) -> Guesses:
+    """Mistakes in a tensor that a layer updates itself."""
+    old = step.old_statistics[key]
+    yield "the model is in its inference mode, as after an evaluation with no train()", old
+    (layer,) = (layer for layer in walk(setup.layers) if key in layer.tensors)
+    if key == layer.key("variance"):
+        count = len(step.batch) * math.prod(layer.input[:-1])
+        expected = step.statistics[key].value
+        added = expected - layer.momentum * old
+        yield "batch norm keeps the unbiased variance", expected + added / max(1, count - 1)
 
 
-def _for_value(evidence: Evidence) -> Guesses:
-    assert evidence.step is not None
-    if evidence.subject == "loss":
-        for factor in _summing_factors(evidence):
-            yield "the loss is summed, not averaged", factor * evidence.expected.value
-    elif evidence.subject.endswith("variance"):
-        layer = next(
-            layer for layer in walk(evidence.setup.layers) if evidence.subject in layer.tensors
-        )
-        count = len(evidence.step.rows) * math.prod(layer.input[:-1])
-        new = evidence.expected.value - layer.momentum * evidence.before[evidence.subject]
-        yield (
-            "batch norm keeps the unbiased variance",
-            evidence.expected.value + new / max(1, count - 1),
-        )
+def for_loss(setup: Setup, step: Step) -> Guesses:
+    """Mistakes in the loss that a backend reports."""
+    for factor in _summing_factors(setup, step):
+        yield SUMMED, factor * step.loss.value
 
 
-def _summing_factors(evidence: Evidence) -> tuple[int, ...]:
-    assert evidence.step is not None
-    rows, outputs = len(evidence.step.rows), evidence.setup.layers[-1].output[0]
+def for_update(setup: Setup, steps: list[Step], key: str, before: Weights) -> Guesses:
+    """Mistakes in one tensor's update, at the last of these steps, which began from `before`."""
+    step = steps[-1]
+    settings = setup.optimizer
+    tensor = step.weights[key]
+    gradients = [earlier.gradients[key].value for earlier in steps]
+
+    nothing = np.zeros_like(tensor)
+    if any(change.any() for change in step.changes.values()):
+        yield f"{key} is never updated", nothing
+    elif len(step.batch) < setup.batch_size:
+        yield "the short last batch is dropped", nothing
+    else:
+        yield "the step is skipped", nothing
+
+    if len(step.batch) <= MAX_GUESSED_ROWS:
+        other_batches = {"the shuffle is ignored": np.arange(len(step.batch))}
+        if len(steps) > 1:
+            other_batches["an earlier epoch's order is used again"] = steps[-2].batch
+        for cause, batch in other_batches.items():
+            gradient = sample(differentiate(setup, before, batch).gradients[key])
+            yield cause, _update(settings, [*gradients[:-1], gradient], tensor)
+
+    lost = "the optimizer's state is lost between steps or epochs"
+    yield lost, _update(settings, gradients[-1:], tensor)
+    yield from _for_optimizer(settings, gradients, tensor)
+    for factor in _summing_factors(setup, step):
+        yield SUMMED, _update(settings, [factor * gradient for gradient in gradients], tensor)
+
+    expected = _update(settings, gradients, tensor)
+    factor = expected @ step.changes[key] / (expected @ expected)
+    yield f"a wrong rate or gradient, as the whole update is {factor:.4g} times", factor * expected
+
+
+def _for_optimizer(settings: Optimizer, gradients: list[Array], tensor: Array) -> Guesses:
+    """The ways in which frameworks' optimizers differ from the task's."""
+    if settings.nesterov:
+        plain = _update(replace(settings, nesterov=False), gradients, tensor)
+        push = settings.learning_rate * (1 + settings.momentum) * gradients[-1]
+        cause = "Nesterov momentum uses the velocity after its update, as Chainer's NesterovAG does"
+        yield cause, settings.momentum**2 * plain - push
+    if settings.type in ("adam", "adamw"):
+        moved = settings.epsilon * math.sqrt(1 - settings.beta2 ** len(gradients))
+        epsilons = {
+            "Adam's epsilon is added after the bias correction, as in PyTorch and optax": moved,
+            "Adam's epsilon is its framework's 1e-8": 1e-8,
+        }
+        for cause, epsilon in epsilons.items():
+            yield cause, _update(replace(settings, epsilon=epsilon), gradients, tensor)
+    if settings.weight_decay:
+        no_decay = replace(settings, weight_decay=0.0)
+        penalty = settings.weight_decay * tensor
+        penalized = [gradient + penalty for gradient in gradients]
+        yield "weight decay is an L2 penalty, not decoupled", _update(no_decay, penalized, tensor)
+        unscaled = _update(no_decay, gradients, tensor) - penalty
+        yield "weight decay is not scaled by the learning rate", unscaled
+
+
+def _update(settings: Optimizer, gradients: list[Array], tensor: Array) -> Array:
+    """What is added to a tensor at the last of these steps, given its gradient at each."""
+    optimizer = build_optimizer(settings)
+    state = State()
+    for gradient in gradients:
+        updates, state = optimizer({"tensor": gradient}, state, {"tensor": tensor})
+    return updates["tensor"]
+
+
+def _summing_factors(setup: Setup, step: Step) -> tuple[float, ...]:
+    rows = len(step.batch)
+    outputs = setup.layers[-1].output[0]
     return rows, outputs, rows * outputs
 
 
-def _with(layers: Sequence[Layer], **changes: Any) -> tuple[Layer, ...]:
-    """Every layer with these fields changed; pads=None swaps each pair of pads."""
+def _changed(layers: Sequence[Layer], change: Callable[[Layer], Layer]) -> tuple[Layer, ...]:
+    return tuple(change(replace(layer, layers=_changed(layer.layers, change))) for layer in layers)
 
-    def changed(layer: Layer) -> Layer:
-        own = {"pads": tuple(pair[::-1] for pair in layer.pads)} if "pads" in changes else changes
-        return replace(layer, layers=_with(layer.layers, **changes), **own)
 
-    return tuple(map(changed, layers))
+def _with_pads_swapped(layer: Layer) -> Layer:
+    (top, bottom), (left, right) = layer.pads
+    return replace(layer, pads=((bottom, top), (right, left)))
 
 
 def _flattened_by_channel(layers: Sequence[Layer], weights: Weights) -> Weights:
-    """Weights with which the reference computes what a model that flattens in C, H, W order would."""
-    flatten = next(
-        (layer for layer in layers if layer.type == "flatten" and len(layer.input) == 3), None
-    )
-    dense = next((layer for layer in layers if layer.type == "dense"), None)
-    if flatten is None or dense is None:
+    """Weights with which the reference computes what flattening in C, H, W order would."""
+    images = [layer.input for layer in layers if layer.type == "flatten" and len(layer.input) == 3]
+    kernels = [layer.key("kernel") for layer in layers if layer.type == "dense"]
+    if not images or not kernels or len(weights[kernels[0]]) != math.prod(images[0]):
         return weights
-    (height, width, channels), key = flatten.input, f"{dense.name}.kernel"
-    kernel = weights[key].reshape(channels, height, width, -1).transpose(1, 2, 0, 3)
-    return {**weights, key: kernel.reshape(weights[key].shape)}
+    height, width, channels = images[0]
+    kernel = weights[kernels[0]]
+    reordered = kernel.reshape(channels, height, width, -1).transpose(1, 2, 0, 3)
+    return {**weights, kernels[0]: reordered.reshape(kernel.shape)}
+
+
+def _outputs_with_short_products(
+    layers: Sequence[Layer], weights: Weights, x: Array, bits: int
+) -> Array:
+    return infer(layers, weights, x, _ShortProducts(bits))
+
+
+class _ShortProducts(Exact):
+    """Rounds the factors of every matrix product to so many significant bits."""
+
+    def __init__(self, bits: int) -> None:
+        super().__init__()
+        self._bits = bits
+
+    def multiply(self, left: Array, right: Array) -> Array:
+        return self._shortened(left) @ self._shortened(right)
+
+    def _shortened(self, values: Array) -> Array:
+        fractions, exponents = np.frexp(values)
+        return np.ldexp(np.round(np.ldexp(fractions, self._bits)), exponents - self._bits)

@@ -1,72 +1,174 @@
-"""Checks dropout, whose masks no two frameworks share, by a model whose updates give the mask away.
+"""Checks dropout, whose masks no two frameworks share, by a model whose updates give them away.
 
-A row of ones passes through dropout into one unit. A weight then moves only if its input was kept, and by a known
-amount.
+Rows of the model's own shape, in batches of its own size, pass through dropout into a dense layer
+that starts at zero. A few watched rows are all ones, and each is the only row of its class. The
+others are all zeros. A class's column of the kernel then moves just where its row was kept.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from harness.autodiff.arithmetic import Exact
+from harness.autodiff.tape import Tape
 from harness.layers.dense import Dense
-from harness.worker import Layer, Optimizer, Setup, walk
-from harness.worker.jobs import Observation, Trial
+from harness.layers.flatten import Flatten
+from harness.proof.findings import Findings
+from harness.proof.masks import check_masks
+from harness.proof.optimizers import State, build_optimizer
+from harness.proof.reference import LOSSES
+from harness.proof.replays import MAX_EPOCHS
+from harness.proof.trials import evaluate_briefly, run_trial
+from harness.worker import (
+    Array,
+    Backend,
+    Layer,
+    Optimizer,
+    Setup,
+    Unsupported,
+    Weights,
+    tensor_specs,
+    walk,
+)
 
-WIDTH = 4096
-RATE = 2.0**-20
-SIGMAS = 6  # a right mask strays this far once in 500 million times
-
-
-def dropout_trials(setup: Setup) -> list[Trial]:
-    """One for each rate in the model."""
-    rates = sorted({layer.rate for layer in walk(setup.layers) if layer.rate})
-    x, y, row = np.ones((2, WIDTH), np.float32), np.ones((2, 1), np.float32), np.array([0])
-    weights = {"1.kernel": np.zeros((WIDTH, 1), np.float32), "1.bias": np.zeros(1, np.float32)}
-    schedules = ((row,), (np.array([0, 1]),), (row, row))  # one step; two in an epoch; two epochs
-    trials = []
-    for rate in rates:
-        layers = (
-            Layer("dropout", "0", (WIDTH,), (WIDTH,), rate=rate),
-            Dense(1).resolve(Layer("dense", "1", (WIDTH,), (1,))),
-        )
-        own = replace(
-            setup,
-            layers=layers,
-            loss="mse",
-            optimizer=Optimizer("sgd", RATE),
-            x=x,
-            y=y,
-            batch_size=1,
-        )
-        # As many steps as the timed run, so that the backend chooses its loop alike.
-        trials.append(
-            Trial(
-                weights,
-                schedules,
-                x[:1],
-                replace(own, epochs=setup.epochs * setup.steps_per_epoch // 2),
-            )
-        )
-    return trials
+WATCHED_EPOCHS = 4  # the first two and the last two
+WANTED_VALUES = 2**14
+MAX_WATCHED_ROWS = 512
+MAX_TRIAL_VALUES = 2e8  # the epochs in between stop once they have masked about so many
+# The steps are so small that the outputs stay at zero, and so each gradient is known in advance.
+STEP_SIZE = 1e-18
+HUGE_EPSILON = 1e6  # with it, Adam's update is proportional to the gradient, as SGD's is
 
 
-def dropout_fault(trial: Trial, observations: Sequence[Observation]) -> str | None:
-    assert trial.setup is not None
-    rate = trial.setup.layers[0].rate
-    moved = [observation.weights["1.kernel"][:, 0] for observation in observations]
-    for kernel, steps, when in zip(
-        moved, (1, 2, 2), ("one step", "two steps", "two epochs"), strict=True
-    ):
-        share, expected = float((kernel == 0).mean()), rate**steps
-        if (
-            abs(share - expected)
-            > SIGMAS * math.sqrt(expected * (1 - expected) / WIDTH) + SIGMAS / WIDTH
-        ):
-            cause = "the rate is wrong" if steps == 1 else "a mask is used again"
-            return f"dropout: {share:.1%} of inputs were dropped throughout {when}, not {expected:.1%}: {cause}"
-    scale = moved[0][moved[0] != 0] / (2 * RATE)
-    if not np.allclose(scale, 1 / (1 - rate), rtol=1e-5 / (1 - rate)):
-        return f"dropout: kept values are scaled by {np.median(scale):.4g}, not by 1/(1 − rate) = {1 / (1 - rate):.4g}"
-    return None
+def has_dropout(setup: Setup) -> bool:
+    """Whether any layer drops values."""
+    return any(layer.rate for layer in walk(setup.layers))
+
+
+def without_dropout(layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
+    """The same layers, with every rate at 0."""
+    return tuple(replace(layer, rate=0.0, layers=without_dropout(layer.layers)) for layer in layers)
+
+
+def check_dropout_acts(
+    findings: Findings, backend: Backend, start: Weights, batch: Array, unmasked: Weights
+) -> None:
+    """The model itself must take another first step than its copy with the rates at 0 did."""
+    run_trial(backend, start, [batch])
+    masked = backend.weights()
+    drawn = [spec.key for spec in tensor_specs(backend.setup.layers) if spec.initial == "random"]
+    # Behind units that are all dead, dropout rightly has no effect.
+    has_dead_part = any(np.array_equal(unmasked[key], start[key]) for key in drawn)
+    if not has_dead_part and all(np.array_equal(masked[key], unmasked[key]) for key in start):
+        findings.doubt("the model's first step is the same with its dropout as without")
+
+
+def check_dropout(findings: Findings, backend_type: type[Backend], setup: Setup) -> None:
+    """Check the masks for each rate and shape that the model has."""
+    distinct = {(layer.rate, layer.input): layer for layer in walk(setup.layers) if layer.rate}
+    for layer in distinct.values():
+        findings.progress(f"proof: the masks of dropout layer {layer.name}")
+        try:
+            factors = _reveal_masks(backend_type, setup, layer)
+        except Unsupported as refusal:
+            findings.doubt(f"the backend refuses the model that checks its dropout: {refusal}")
+            return
+        check_masks(findings, layer, factors)
+
+
+@dataclass(frozen=True)
+class _Schedule:
+    """The trial's epochs. Watched rows are numbered from 0, and the next row is a blank one."""
+
+    orders: list[Array]
+    watched_shape: tuple[int, int, int]  # epochs, steps in each, rows in each step
+    step_of_row: Array  # when each watched row is trained on
+
+    @property
+    def watched(self) -> int:
+        return math.prod(self.watched_shape)
+
+
+def _plan(setup: Setup, row_values: int) -> _Schedule:
+    size = setup.batch_size
+    wanted_rows = min(MAX_WATCHED_ROWS, math.ceil(WANTED_VALUES / row_values))
+    rows = min(size, max(2, wanted_rows // (2 * WATCHED_EPOCHS)))
+    steps = max(2, wanted_rows // (rows * WATCHED_EPOCHS))
+    blank = WATCHED_EPOCHS * steps * rows
+
+    batches = np.full((WATCHED_EPOCHS, steps, size), blank)
+    places = np.linspace(0, size - 1, rows).round().astype(int)
+    batches[:, :, places] = np.arange(blank).reshape(WATCHED_EPOCHS, steps, rows)
+    orders = list(batches.reshape(WATCHED_EPOCHS, -1))
+
+    affordable = int(MAX_TRIAL_VALUES / (size * row_values))
+    between = max(0, min(setup.epochs, MAX_EPOCHS, affordable) - WATCHED_EPOCHS)
+    middle = WATCHED_EPOCHS // 2
+    orders[middle:middle] = [np.full(size, blank)] * between
+    step_of_row = np.arange(blank) // rows
+    step_of_row[blank // 2 :] += between
+    return _Schedule(orders, (WATCHED_EPOCHS, steps, rows), step_of_row)
+
+
+def _reveal_masks(backend_type: type[Backend], setup: Setup, layer: Layer) -> Array:
+    """What dropout multiplied the watched rows by: (epoch, step, row, *the row's shape)."""
+    schedule = _plan(setup, math.prod(layer.input))
+    trial = _trial_setup(setup, layer, schedule)
+    backend = backend_type(trial)
+    zeros = {spec.key: np.zeros(spec.shape, np.float32) for spec in tensor_specs(trial.layers)}
+    run_trial(backend, zeros, schedule.orders, lambda epoch: evaluate_briefly(backend))
+
+    kernel = backend.weights()[trial.layers[-1].key("kernel")].astype(np.float64)
+    # The last class has no row, so its column holds only what every row adds to every column.
+    moved = (kernel[:, :-1] - kernel[:, -1:]).T
+    step_count = sum(map(len, schedule.orders)) // setup.batch_size
+    responses = _impulse_responses(trial.optimizer, step_count)[schedule.step_of_row]
+    factors = moved / (_pull_of_label(trial) * responses[:, None])
+    return factors.reshape(*schedule.watched_shape, *layer.input)
+
+
+def _trial_setup(setup: Setup, layer: Layer, schedule: _Schedule) -> Setup:
+    """It keeps the task's loss and kind of optimizer, as a backend may know no other."""
+    shape = layer.input
+    classes = schedule.watched + 1
+    layers = [Layer("dropout", "0", shape, shape, rate=layer.rate)]
+    if len(shape) > 1:
+        layers.append(Flatten().resolve(Layer("flatten", "1", shape, shape)))
+    flat = layers[-1].output
+    layers.append(Dense(classes).resolve(Layer("dense", str(len(layers)), flat, flat)))
+
+    rows = max(classes, len(schedule.orders[0]))
+    rows += -rows % setup.batch_size  # a short batch would only be compiled for nothing
+    x = np.zeros((rows, *shape), np.float32)
+    x[: schedule.watched] = 1
+    labels = np.arange(rows, dtype=np.int32) % classes
+    one_hot = (labels[:, None] == np.arange(classes)).astype(np.float32)
+
+    optimizer = replace(setup.optimizer, learning_rate=STEP_SIZE)
+    if optimizer.type != "sgd":
+        rate = STEP_SIZE * HUGE_EPSILON
+        optimizer = replace(optimizer, learning_rate=rate, epsilon=HUGE_EPSILON)
+    # As many steps as the timed run, so that the backend chooses the same loop.
+    epochs = math.ceil(setup.epochs * setup.steps_per_epoch * setup.batch_size / rows)
+    y = labels if setup.y.ndim == 1 else one_hot
+    return replace(setup, layers=tuple(layers), optimizer=optimizer, x=x, y=y, epochs=epochs)
+
+
+def _pull_of_label(trial: Setup) -> float:
+    """How far a row's label lowers the gradient of its own output below that of another."""
+    tape = Tape(Exact(), np.ones(1, int))
+    outputs = tape.variable("outputs", np.zeros((1, *trial.layers[-1].output)))
+    gradient = tape.gradients(LOSSES[trial.loss](outputs, trial.y[:1]))["outputs"][0]
+    return float(gradient[0] - gradient[-1]) / trial.batch_size
+
+
+def _impulse_responses(settings: Optimizer, step_count: int) -> Array:
+    """For each step, how far a gradient of 1 in that step alone has moved a weight by the end."""
+    optimizer = build_optimizer(settings)
+    state = State()
+    moved = np.zeros(step_count)
+    for impulse in np.eye(step_count):
+        updates, state = optimizer({"weight": impulse}, state, {"weight": moved})
+        moved = moved + updates["weight"]
+    return moved

@@ -1,33 +1,106 @@
-"""The meaning of every optimizer, in float64."""
+"""The meaning of every optimizer, in float64, as a chain of transformations of all the tensors."""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from harness.worker import Array, Optimizer
+from harness.worker import Optimizer, Weights
 
 
-def update(optimizer: Optimizer, gradients: Sequence[Array], tensor: Array) -> Array:
-    """What is added to `tensor` at the last of these steps, given its gradient at each."""
-    rate, steps = optimizer.learning_rate, len(gradients)
-    if optimizer.type == "sgd":
-        velocity = decayed_sum(gradients, optimizer.momentum)
-        return -rate * (
-            gradients[-1] + optimizer.momentum * velocity if optimizer.nesterov else velocity
-        )
-    first = (1 - optimizer.beta1) * decayed_sum(gradients, optimizer.beta1)
-    second = (1 - optimizer.beta2) * decayed_sum(
-        [np.square(gradient) for gradient in gradients], optimizer.beta2
-    )
-    correction = math.sqrt(1 - optimizer.beta2**steps) / (1 - optimizer.beta1**steps)
-    return -rate * (
-        correction * first / (np.sqrt(second) + optimizer.epsilon) + optimizer.weight_decay * tensor
-    )
+@dataclass(frozen=True)
+class State:
+    """What an optimizer remembers. A tensor that is missing from a moment is zero there."""
+
+    steps: int = 0  # taken so far
+    first_moment: Weights = field(default_factory=dict)  # for SGD, the velocity
+    second_moment: Weights = field(default_factory=dict)
 
 
-def decayed_sum(values: Sequence[Array], decay: float) -> Array:
-    total = values[0]
-    for value in values[1:]:
-        total = decay * total + value
-    return total
+# From the updates so far (at first the gradients), the state and the weights, to new ones.
+Transformation = Callable[[Weights, State, Weights], tuple[Weights, State]]
+
+
+def add_momentum(momentum: float, *, nesterov: bool) -> Transformation:
+    """Step along a decaying sum of the gradients or, with `nesterov`, one step ahead of it."""
+
+    def transform(updates: Weights, state: State, weights: Weights) -> tuple[Weights, State]:
+        velocity = {
+            key: momentum * state.first_moment.get(key, 0) + update
+            for key, update in updates.items()
+        }
+        state = replace(state, first_moment=velocity)
+        if nesterov:
+            return {key: updates[key] + momentum * velocity[key] for key in updates}, state
+        return velocity, state
+
+    return transform
+
+
+def scale_by_adam(settings: Optimizer) -> Transformation:
+    """Divide the gradients' running mean by the root of their running mean square."""
+    beta1 = settings.beta1
+    beta2 = settings.beta2
+
+    def transform(updates: Weights, state: State, weights: Weights) -> tuple[Weights, State]:
+        correction = bias_correction(settings, state.steps + 1)
+        first, second, scaled = {}, {}, {}
+        for key, update in updates.items():
+            first[key] = beta1 * state.first_moment.get(key, 0) + (1 - beta1) * update
+            second[key] = beta2 * state.second_moment.get(key, 0) + (1 - beta2) * update**2
+            scaled[key] = correction * first[key] / (np.sqrt(second[key]) + settings.epsilon)
+        return scaled, replace(state, first_moment=first, second_moment=second)
+
+    return transform
+
+
+def bias_correction(settings: Optimizer, step: int) -> float:
+    """The factor by which Adam makes up for moments that began at zero. Steps count from 1."""
+    return math.sqrt(1 - settings.beta2**step) / (1 - settings.beta1**step)
+
+
+def add_decayed_weights(decay: float) -> Transformation:
+    """Add a share of each weight to its update."""
+
+    def transform(updates: Weights, state: State, weights: Weights) -> tuple[Weights, State]:
+        return {key: update + decay * weights[key] for key, update in updates.items()}, state
+
+    return transform
+
+
+def descend(rate: float) -> Transformation:
+    """Step against the updates, and count the step. It ends every chain."""
+
+    def transform(updates: Weights, state: State, weights: Weights) -> tuple[Weights, State]:
+        changes = {key: -rate * update for key, update in updates.items()}
+        return changes, replace(state, steps=state.steps + 1)
+
+    return transform
+
+
+def chain(*transformations: Transformation) -> Transformation:
+    """Apply the transformations in turn."""
+
+    def transform(updates: Weights, state: State, weights: Weights) -> tuple[Weights, State]:
+        for transformation in transformations:
+            updates, state = transformation(updates, state, weights)
+        return updates, state
+
+    return transform
+
+
+_DIRECTIONS: dict[str, Callable[[Optimizer], Transformation]] = {
+    "sgd": lambda settings: add_momentum(settings.momentum, nesterov=settings.nesterov),
+    "adam": scale_by_adam,
+    "adamw": lambda settings: chain(
+        scale_by_adam(settings), add_decayed_weights(settings.weight_decay)
+    ),
+}
+
+
+def build_optimizer(settings: Optimizer) -> Transformation:
+    """The transformation from gradients to what is added to the weights."""
+    return chain(_DIRECTIONS[settings.type](settings), descend(settings.learning_rate))

@@ -1,124 +1,120 @@
-"""Compares what a backend did with what the reference expects, and names the first difference."""
+"""The whole proof of one job: which checks run, on what, and in which order."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import contextlib
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from harness.proof import causes
-from harness.proof.arithmetic import Exact
-from harness.proof.dropout import dropout_fault, dropout_trials
-from harness.proof.evidence import Evidence
-from harness.proof.reference import Pass, forward, loss_and_gradients
-from harness.proof.schedule import OUTPUT_ROWS, Step, plan_steps, step_trial
-from harness.proof.tolerance import Expected, expect, expect_update
-from harness.worker import Array, Setup, Weights
-from harness.worker.contract import is_trained
-from harness.worker.jobs import Job, Observation, Outcome, Trial
+from harness.proof import last_steps
+from harness.proof.batches import count_distinct_rows, first_batches
+from harness.proof.dropout import check_dropout, check_dropout_acts, has_dropout, without_dropout
+from harness.proof.findings import Findings, Mismatch
+from harness.proof.first_steps import FirstSteps, check_first_steps
+from harness.proof.forward_checks import check_outputs, check_round_trip
+from harness.proof.kinks import clear_of_kinks
+from harness.proof.replays import check_joined_steps, check_replay, plan_replay
+from harness.proof.trials import Snapshots
+from harness.worker import Array, Backend, Weights
+from harness.worker.jobs import Job, Outcome, Verdict
+from harness.worker.training import copied, outputs
 
 
-@dataclass(frozen=True)
-class Verdict:
-    mismatch: str | None
-    worst: float | None = None  # the largest error, as a share of its tolerance
+class Proof:
+    """Follows a timed run, off the clock, and then checks the backend that ran it."""
 
+    extra_epochs = last_steps.EXTRA_STEPS
 
-def trials_for(setup: Setup, weights: Weights, x_test: Array) -> tuple[Trial, ...]:
-    return step_trial(setup, weights, x_test), *dropout_trials(setup)
+    def __init__(
+        self, backend: Backend, job: Job, folder: Path, progress: Callable[[str], None]
+    ) -> None:
+        self._backend = backend
+        self._job = job
+        self._setup = job.setup
+        self._snapshots = Snapshots(folder)
+        self._findings = Findings(progress)
+        self._random = np.random.RandomState(job.setup.seed)
+        self._replayed_epochs = plan_replay(job).epochs
+        self._after_replayed_epochs: Path | None = None
+        self._extra_batches: list[Array] = []
+        self._after_extra_steps: list[Path] = []
 
+    def epoch_ended(self, epoch: int) -> None:
+        """Keep the weights that the checks will need. Epochs count from 1."""
+        if epoch > self._setup.epochs:
+            self._after_extra_steps.append(self._snapshots.save(self._backend.weights()))
+        elif epoch == self._replayed_epochs and not has_dropout(self._setup):
+            # The training must not fail for this. The replay can train these epochs again.
+            with contextlib.suppress(OSError, MemoryError):
+                self._after_replayed_epochs = self._snapshots.save(self._backend.weights())
 
-def judge(job: Job, outcome: Outcome) -> Verdict:
-    seen = outcome.observations[0]
-    if problem := _wrong_weights(job.weights, seen[0].weights):
-        return Verdict(problem)
-    # Allowing for kinks takes many passes and is seldom needed, so it waits for a difference.
-    for kinks in (False, True):
-        worst, mismatch = 0.0, None
-        with np.errstate(all="ignore"):
-            for evidence in _evidence(job, outcome, kinks):
-                worst = max(worst, evidence.excess)
-                if worst > 1:
-                    mismatch = evidence
-                    break
-        if mismatch is None:
-            faults = map(dropout_fault, job.trials[1:], outcome.observations[1:])
-            return Verdict(next(filter(None, faults), None), worst)
-    assert mismatch is not None
-    cause = causes.likely_cause(mismatch)
-    return Verdict(
-        mismatch.describe() + (f" Likely cause: {cause}." if cause else ""), min(worst, 1e30)
-    )
+    def extra_order(self, index: int) -> Array:
+        """The rows of one of the extra epochs, which follow the run's last."""
+        if not self._extra_batches:
+            distinct = count_distinct_rows(self._setup, self._job.weights)
+            self._extra_batches = last_steps.hard_batches(self._backend, distinct, self._random)
+        return self._extra_batches[index]
 
+    def judge(self, outcome: Outcome, extra_losses: list[float | None]) -> Verdict:
+        """Run every check, until one finds a mismatch."""
+        try:
+            with np.errstate(all="ignore"):
+                self._run_checks(outcome, extra_losses)
+        except Mismatch as mismatch:
+            return self._findings.verdict(mismatch)
+        except MemoryError:
+            self._findings.doubt("the proof ran out of memory")
+        return self._findings.verdict()
 
-def _wrong_weights(given: Weights, returned: Weights) -> str | None:
-    for key, tensor in given.items():
-        found = returned.get(key)
-        if found is None or found.shape != tensor.shape:
-            return f"before step 1, {key}: weights() gives {getattr(found, 'shape', 'nothing')}, not {tensor.shape}."
-        if found.dtype != np.float32:
-            return f"before step 1, {key}: weights() gives {found.dtype}, but training must be in float32."
-        if not np.array_equal(found, tensor):
-            return f"before step 1, {key}: weights() does not give back what load() was given."
-    return None
+    def _run_checks(self, outcome: Outcome, extra_losses: list[float | None]) -> None:
+        """The plainest checks come first, as their messages place a fault most exactly."""
+        findings = self._findings
+        job = self._job
+        setup = self._setup
+        findings.progress("proof: the initial outputs")
+        self._backend.load(copied(job.weights))
+        check_round_trip(job.weights, self._backend.weights())
+        distinct = count_distinct_rows(setup, job.weights)
+        rows = np.unique(np.linspace(0, len(job.x_test) - 1, distinct).astype(int))
+        x = job.x_test[rows]
+        check_outputs(findings, "before step 1", setup, job.weights, x, outputs(self._backend, x))
 
+        # Masks cannot be compared, so steps are checked on a copy that drops nothing.
+        backend = self._backend
+        if has_dropout(setup):
+            backend = type(backend)(replace(setup, layers=without_dropout(setup.layers)))
+        first = self._check_first_steps(backend, distinct, x)
 
-def _evidence(job: Job, outcome: Outcome, kinks: bool) -> Iterator[Evidence]:
-    setup, seen, x = job.setup, outcome.observations[0], job.trials[0].x
-    yield _outputs("before step 1", setup, seen[0], x)
-    steps, expected = plan_steps(setup), []
-    for count, (step, before, after) in enumerate(zip(steps, seen, seen[1:], strict=False), 1):
-        expected.append(_expect_step(setup, step, before.weights, kinks))
-        yield from _step(setup, steps[:count], expected, seen[: count + 1])
-        if count == len(steps):
-            yield _outputs(f"after step {count}", setup, after, x)
-    if job.timed:
-        yield _outputs(
-            "after training",
-            setup,
-            Observation(outcome.weights, outcome.test_outputs[:OUTPUT_ROWS]),
-            x,
-        )
+        if job.timed:
+            final_outputs = outcome.test_outputs[rows]
+            check_outputs(findings, "after training", setup, outcome.weights, x, final_outputs)
+        if self._extra_batches:
+            self._check_last_steps(outcome.weights, extra_losses, first)
 
+        file = self._after_replayed_epochs
+        check_replay(findings, backend, job, Snapshots.load(file) if file else None)
+        check_dropout(findings, type(backend), setup)
 
-def _outputs(when: str, setup: Setup, seen: Observation, x: Array) -> Evidence:
-    expected = expect(
-        lambda arithmetic: {"": forward(setup.layers, x, Pass(seen.weights, False, arithmetic))[0]}
-    )
-    return Evidence(when, "outputs", expected[""], seen.outputs, setup, seen.weights, x=x)
+    def _check_first_steps(self, backend: Backend, distinct: int, x: Array) -> FirstSteps:
+        findings = self._findings
+        batches = first_batches(self._setup, distinct, self._random)
+        start = clear_of_kinks(self._setup, self._job.weights, batches[0])
+        single = check_first_steps(findings, backend, start, batches, x, self._snapshots)
+        check_joined_steps(findings, backend, start, batches, single)
+        if has_dropout(self._setup):
+            unmasked = Snapshots.load(single.after_first)
+            check_dropout_acts(findings, self._backend, start, batches[0], unmasked)
+        return single
 
-
-def _expect_step(setup: Setup, step: Step, weights: Weights, kinks: bool) -> dict[str, Expected]:
-    x, y = setup.x[step.rows], setup.y[step.rows]
-
-    def compute(arithmetic: Exact) -> Weights:
-        run = Pass(weights, True, arithmetic)
-        loss = loss_and_gradients(setup.layers, setup.loss, x, y, run)
-        return {"loss": np.array(loss), **run.gradients, **run.statistics}
-
-    return expect(compute, kinks=kinks)
-
-
-def _step(
-    setup: Setup,
-    steps: list[Step],
-    expected: list[dict[str, Expected]],
-    seen: Sequence[Observation],
-) -> Iterator[Evidence]:
-    when, before, after = f"step {len(steps)}", seen[-2], seen[-1]
-    for key, tensor in before.weights.items():
-        if key not in expected[-1]:
-            continue
-        found, history = after.weights[key].astype(np.float64), [step[key] for step in expected]
-        if is_trained(key):
-            wanted, found = expect_update(setup.optimizer, history, tensor), found - tensor
-        else:
-            wanted = history[-1]
-        gradients = [gradient.value for gradient in history]
-        yield Evidence(
-            when, key, wanted, found, setup, before.weights, steps[-1], gradients, after.weights
-        )
-    if after.loss is not None:
-        shares = np.array([len(step.rows) * (step.epoch == steps[-1].epoch) for step in steps])
-        losses = [[step["loss"].value, step["loss"].slack] for step in expected]
-        wanted = Expected(*np.average(losses, axis=0, weights=shares))
-        yield Evidence(when, "loss", wanted, np.array(after.loss), setup, before.weights, steps[-1])
+    def _check_last_steps(
+        self, final: Weights, losses: list[float | None], first: FirstSteps
+    ) -> None:
+        setup = self._setup
+        batches = self._extra_batches
+        files = self._after_extra_steps
+        later = Snapshots.load(files[-1])
+        last_steps.check_still_training(setup, final, batches[0], later, first.gradient_sizes)
+        del later  # a large model has room for few copies
+        if not has_dropout(setup):
+            last_steps.check_last_steps(self._findings, setup, final, batches, files, losses)

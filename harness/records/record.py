@@ -77,6 +77,7 @@ class Record(BaseModel):
     verified: bool | None = None  # None: inconclusive if there is a proof_version, else not checked
     proof_version: int | None = None  # None: no proof was attempted, or only the narrower check
     verification_error: float | None = None
+    verification_resolution: float | None = None
     verification_seconds: Amount | None = None
 
     run_id: str

@@ -27,10 +27,6 @@ class Unsupported(Exception):
     """The backend cannot compute this task exactly. The message says why."""
 
 
-def is_trained(key: str) -> bool:
-    return not key.endswith(("mean", "variance"))
-
-
 @dataclass(frozen=True)
 class Optimizer:
     """An optimizer's settings. docs/tasks.md gives each one's step."""

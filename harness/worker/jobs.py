@@ -5,43 +5,48 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from harness.worker.contract import Setup
+from harness.worker.epochs import epoch_order
 from harness.worker.graph import Array, Weights
 
 
 @dataclass(frozen=True)
-class Trial:
-    """Short trainings to observe after the timed one. Each schedule is a list of orders, and starts from `weights`."""
-
-    weights: Weights
-    schedules: tuple[tuple[Array, ...], ...]
-    x: Array  # the rows whose outputs to observe
-    setup: Setup | None = None  # None: the very backend object that was timed
-
-
-@dataclass(frozen=True)
-class Observation:
-    weights: Weights
-    outputs: Array
-    loss: float | None = None  # the framework's own, over the last epoch
-
-
-@dataclass(frozen=True)
 class Job:
+    """One backend's work on one task and seed."""
+
     setup: Setup
     weights: Weights
     x_test: Array
     y_test: Array | None = None  # None: give the outputs, and score nothing
     target_scale: Array | None = None
     shuffle: bool = True
-    timed: bool = True  # False: only the trials run
+    timed: bool = True  # False: there is no training, beyond the proof's
     latency: bool = False
-    trials: tuple[Trial, ...] = ()
+    verify: bool = False
+
+    def order(self, epoch: int) -> Array:
+        """The order in which an epoch, counted from 0, visits the training rows."""
+        rows = len(self.setup.x)
+        return epoch_order(rows, self.setup.seed, epoch) if self.shuffle else np.arange(rows)
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """The result of the training. It is sent before the proof begins, and so outlives it."""
+
     weights: Weights
     test_outputs: Array
     measured: dict[str, Any] = field(default_factory=dict)  # by the record's keys
-    observations: tuple[tuple[Observation, ...], ...] = ()  # by trial and schedule
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The result of the proof."""
+
+    verified: bool | None  # None: it could not decide
+    reason: str | None = None
+    worst: float | None = None  # the largest error, as a share of its tolerance
+    # The share by which any one tensor's updates could have been off in the first steps, unnoticed.
+    resolution: float | None = None

@@ -12,12 +12,9 @@ import numpy as np
 
 from harness.worker.contract import Optimizer, Setup
 from harness.worker.graph import Layer, TensorSpec
-from harness.worker.jobs import Job, Observation, Outcome, Trial
+from harness.worker.jobs import Job, Outcome
 
-_TYPES = {
-    kind.__name__: kind
-    for kind in (Layer, TensorSpec, Optimizer, Setup, Trial, Observation, Job, Outcome)
-}
+_TYPES = {kind.__name__: kind for kind in (Layer, TensorSpec, Optimizer, Setup, Job, Outcome)}
 
 
 def pack(value: Any, file: Path) -> None:

@@ -6,6 +6,7 @@ a framework prints goes to standard error, which is a log file.
 
 from __future__ import annotations
 
+import dataclasses
 import faulthandler
 import gc
 import importlib.metadata
@@ -16,17 +17,23 @@ import os
 import platform
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from harness.worker import serialization
 from harness.worker.contract import Backend, Unsupported
-from harness.worker.training import Failure, perform
+from harness.worker.epochs import Row
+from harness.worker.jobs import Job, Outcome
+from harness.worker.training import Failure, Prover, perform
 
 _STDIN = 0
 _STDOUT = 1
 _STDERR = 2
+
+# From the backend, its job, a scratch folder and a function that shows progress, to the proof.
+MakeProof = Callable[[Backend, Job, Path, Callable[[str], None]], Prover]
 
 
 class NotABackend(Exception):
@@ -56,7 +63,29 @@ class Channel:
         return json.loads(line) if line else None
 
 
-def serve(code: Path, *, fork: bool, packages: list[str]) -> None:
+class Reporter:
+    """Sends one job's results to the harness, as they come."""
+
+    def __init__(self, channel: Channel, folder: Path) -> None:
+        self._channel = channel
+        self._folder = folder
+
+    def epoch_ended(self, row: Row) -> None:
+        """Send an epoch's metrics, and wait, off the clock, until the harness has shown them."""
+        self._channel.send("epoch", row=row)
+        self._channel.receive()
+
+    def trained(self, outcome: Outcome) -> None:
+        """Hand over the training's outcome."""
+        serialization.pack(outcome, self._folder / "outcome.json")
+        self._channel.send("trained")
+
+    def progressed(self, message: str) -> None:
+        """Say what the proof is doing."""
+        self._channel.send("progress", message=message)
+
+
+def serve(code: Path, make_proof: MakeProof, *, fork: bool, packages: list[str]) -> None:
     """Import the backend at `code`, report the versions of `packages`, and run jobs.
 
     With `fork`, each job runs in a child process. Without it, this process runs one job and ends.
@@ -80,38 +109,40 @@ def serve(code: Path, *, fork: bool, packages: list[str]) -> None:
         if not request:
             return
         if not fork:
-            _run_job(backend_type, request, channel)
+            _run_job(backend_type, make_proof, request, channel)
             return
-        _run_job_in_child(backend_type, request, channel)
+        _run_job_in_child(backend_type, make_proof, request, channel)
 
 
 def _run_job_in_child(
-    backend_type: type[Backend], request: dict[str, str], channel: Channel
+    backend_type: type[Backend], make_proof: MakeProof, request: dict[str, str], channel: Channel
 ) -> None:
     child_id = os.fork()
     if child_id == 0:
         try:
-            _run_job(backend_type, request, channel)
+            _run_job(backend_type, make_proof, request, channel)
         finally:
             os._exit(0)
     _, status = os.waitpid(child_id, 0)
     channel.send("exited", code=os.waitstatus_to_exitcode(status))
 
 
-def _run_job(backend_type: type[Backend], request: dict[str, str], channel: Channel) -> None:
-    def report(row: dict[str, Any]) -> None:
-        channel.send("epoch", row=row)
-        channel.receive()  # the clock stays stopped until the harness has shown its progress
-
+def _run_job(
+    backend_type: type[Backend], make_proof: MakeProof, request: dict[str, str], channel: Channel
+) -> None:
     folder = Path(request["folder"])
     with Path(request["log"]).open("ab") as log:
         os.dup2(log.fileno(), _STDOUT)
         os.dup2(log.fileno(), _STDERR)
     try:
         job = serialization.unpack(folder / "job.json")
-        outcome = perform(backend_type, job, report)
-        serialization.pack(outcome, folder / "outcome.json")
-        channel.send("done")
+        reporter = Reporter(channel, folder)
+
+        def proof_for(backend: Backend) -> Prover:
+            return make_proof(backend, job, folder, reporter.progressed)
+
+        verdict = perform(backend_type, job, reporter, proof_for)
+        channel.send("done", verdict=dataclasses.asdict(verdict) if verdict else None)
     except Exception as error:
         event = "unsupported" if isinstance(error, Unsupported) else "failed"
         channel.send(event, reason=_explain(error))

@@ -1,173 +1,194 @@
-"""Runs one job on one backend: the timed training, then the trials."""
+"""Runs one job on one backend: the timed training, and then the proof."""
 
 from __future__ import annotations
 
-import contextlib
 import math
 import mmap
-import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
 from harness.worker import metrics
 from harness.worker.contract import Backend, Setup, require_features
-from harness.worker.epochs import Epochs, Row, epoch_order
+from harness.worker.epochs import Epochs, Row
 from harness.worker.graph import Array, Weights, walk
-from harness.worker.jobs import Job, Observation, Outcome, Trial
+from harness.worker.jobs import Job, Outcome, Verdict
+from harness.worker.resources import peak_memory_mb, time_inference
 
-HISTORY_ROWS = 5_000  # epochs before the last are scored on at most this many training rows, and as many test rows
+HISTORY_ROWS = 5_000  # epochs before the last are scored on at most this many rows of each part
 CHUNK_VALUES = 2**20  # the most values in one layer's output while evaluating
-LATENCY_CALLS = 500
+CHUNK_ROWS = 2_000
 
 
 class Failure(Exception):
     """A measurement went wrong in a way that needs no traceback."""
 
 
-def perform(backend_type: type[Backend], job: Job, report: Callable[[Row], None]) -> Outcome:
+class Listener(Protocol):
+    """Whoever waits for the job's results."""
+
+    def epoch_ended(self, row: Row) -> None:
+        """Take an epoch's metrics. The clock is stopped until this returns."""
+
+    def trained(self, outcome: Outcome) -> None:
+        """Take the training's result, and keep it whatever happens next."""
+
+
+class Prover(Protocol):
+    """The proof, as a training sees it. `harness.proof.verdict.Proof` documents the methods."""
+
+    extra_epochs: int
+
+    def epoch_ended(self, epoch: int) -> None: ...
+
+    def extra_order(self, index: int) -> Array: ...
+
+    def judge(self, outcome: Outcome, extra_losses: list[float | None]) -> Verdict: ...
+
+
+def perform(
+    backend_type: type[Backend],
+    job: Job,
+    listener: Listener,
+    make_proof: Callable[[Backend], Prover],
+) -> Verdict | None:
+    """Do the job. The outcome goes to the listener, and the verdict, if any, is returned."""
     require_features(backend_type, job.setup)
-    job.setup.x.reshape(-1)[
-        :: mmap.PAGESIZE // 4
-    ].sum()  # reading the mapped data in is not the framework's work
+    # Touch each page of the mapped data, as reading it from disk is not the framework's work.
+    job.setup.x.reshape(-1)[:: mmap.PAGESIZE // job.setup.x.itemsize].sum()
     started = time.perf_counter()
     backend = backend_type(job.setup)
-    backend.load(_copied(job.weights))
-    measured = (
-        _time_training(backend, job, report, time.perf_counter() - started) if job.timed else {}
-    )
-    weights, test_outputs = _copied(backend.weights()), outputs(backend, job.x_test)
-    measured.update(
-        backend.device_facts(), techniques=backend.techniques, peak_memory_mb=_peak_memory_mb()
-    )
-    if job.latency:
-        measured.update(_time_inference(backend, job.x_test[:1]))
-    started = time.perf_counter()
-    observations = tuple(_observe(backend, trial) for trial in job.trials)
-    if job.trials:
-        measured["verification_seconds"] = time.perf_counter() - started
-    return Outcome(weights, test_outputs, measured, observations)
+    backend.load(copied(job.weights))
+    building_seconds = time.perf_counter() - started
+
+    proof = make_proof(backend) if job.verify else None
+    run = _Run(backend, job, listener, proof)
+    try:
+        extra_losses = run.train(building_seconds)
+        assert run.outcome is not None
+        return proof.judge(run.outcome, extra_losses) if proof else None
+    except Failure as breach:
+        if proof is None or run.outcome is None or not job.timed:
+            raise
+        return Verdict(False, f"after the timed epochs, {breach}.")
 
 
-def outputs(backend: Backend, x: Array) -> Array:
-    """Evaluate in chunks of one size, the last padded, so that a compiling framework compiles once."""
-    chunk = _chunk_rows(backend.setup)
-    parts = []
-    for start in range(0, len(x), chunk):
-        rows = x.take(range(start, start + chunk), axis=0, mode="clip")
-        parts.append(np.array(backend.outputs(rows)))
-        expected = (chunk, *backend.setup.layers[-1].output)
-        if parts[-1].shape != expected:
-            raise Failure(f"outputs() gave the shape {parts[-1].shape}, not {expected}")
-    return np.concatenate(parts)[: len(x)]
+class _Run:
+    """The job's own epochs, followed in the same `train` call by the proof's extra ones."""
 
+    def __init__(
+        self, backend: Backend, job: Job, listener: Listener, proof: Prover | None
+    ) -> None:
+        self._backend = backend
+        self._job = job
+        self._listener = listener
+        self._proof = proof
+        self._last_epoch = job.setup.epochs
+        self.outcome: Outcome | None = None
 
-def _chunk_rows(setup: Setup) -> int:
-    widest = max(
-        math.prod(shape) for layer in walk(setup.layers) for shape in (layer.input, layer.output)
-    )
-    return max(1, min(CHUNK_VALUES // widest, len(setup.x), 2_000))
+    def train(self, building_seconds: float) -> list[float | None]:
+        """Train, deliver the outcome, and give the losses of the extra epochs."""
+        if not self._job.timed:
+            self._finish({})
+            return []
+        if not self._last_epoch:
+            self._finish(self._evaluate(0))
+            return []
+        self._epochs = Epochs(
+            self._last_epoch + (self._proof.extra_epochs if self._proof else 0),
+            self._order_of,
+            self._job.setup.batch_size,
+            wait=self._backend.wait,
+            evaluate=self._evaluate,
+            report=self._epoch_ended,
+            spent=building_seconds,
+        )
+        train_all(self._backend, self._epochs)
+        return self._epochs.losses[self._last_epoch :]
 
+    def _order_of(self, epoch: int) -> Array:
+        if self._proof and epoch >= self._last_epoch:
+            return self._proof.extra_order(epoch - self._last_epoch)
+        return self._job.order(epoch)
 
-def _time_training(backend: Backend, job: Job, report: Callable[[Row], None], spent: float) -> Row:
-    setup = job.setup
-    assert job.y_test is not None and job.target_scale is not None
-    parts, target_scale = (
-        {"train": (setup.x, setup.y), "test": (job.x_test, job.y_test)},
-        job.target_scale,
-    )
-
-    def evaluate(epoch: int) -> Row:
+    def _evaluate(self, epoch: int) -> Row:
+        job = self._job
+        if epoch > self._last_epoch:
+            return {}
+        assert job.y_test is not None and job.target_scale is not None
+        parts = {"train": (job.setup.x, job.setup.y), "test": (job.x_test, job.y_test)}
         row = {}
         for part, (x, y) in parts.items():
-            every = 1 if epoch == setup.epochs else math.ceil(len(x) / HISTORY_ROWS)
-            values = outputs(backend, x[::every])
+            every = 1 if epoch == self._last_epoch else math.ceil(len(x) / HISTORY_ROWS)
+            values = outputs(self._backend, x[::every])
             if not np.isfinite(values).all():
                 raise Failure(
                     f"training diverged: the outputs are not finite after epoch {epoch}. "
                     "Lower train.optimizer.learning_rate, or scale the data."
                 )
-            scores = metrics.score(setup.loss, values, y[::every], target_scale)
+            scores = metrics.score(job.setup.loss, values, y[::every], job.target_scale)
             row.update({f"{part}_{name}": value for name, value in scores.items()})
         return row
 
-    def order_of(epoch: int) -> Array:
-        return (
-            epoch_order(len(setup.x), setup.seed, epoch) if job.shuffle else np.arange(len(setup.x))
-        )
+    def _epoch_ended(self, row: Row) -> None:
+        epoch = row["epoch"]
+        if epoch <= self._last_epoch:
+            self._listener.epoch_ended(row)
+        if epoch == self._last_epoch:
+            epochs = self._epochs
+            measured = {key: value for key, value in epochs.history[-1].items() if key != "epoch"}
+            measured["epoch_seconds"] = list(epochs.seconds)
+            measured["cpu_seconds"] = epochs.cpu_seconds
+            measured["history"] = list(epochs.history)
+            self._finish(measured)
+        if self._proof:
+            self._proof.epoch_ended(epoch)
 
-    if not setup.epochs:
-        return evaluate(0)
-    epochs = Epochs(
-        setup.epochs,
-        order_of,
-        setup.batch_size,
-        wait=backend.wait,
-        evaluate=evaluate,
-        report=report,
-        spent=spent,
-    )
-    _train(backend, epochs)
-    final = {key: value for key, value in epochs.history[-1].items() if key != "epoch"}
-    return {
-        **final,
-        "epoch_seconds": epochs.seconds,
-        "cpu_seconds": epochs.cpu_seconds,
-        "history": epochs.history,
-    }
+    def _finish(self, measured: Row) -> None:
+        backend = self._backend
+        weights = copied(backend.weights())
+        test_outputs = outputs(backend, self._job.x_test)
+        measured.update(backend.device_facts())
+        measured["techniques"] = backend.techniques
+        measured["peak_memory_mb"] = peak_memory_mb()
+        if self._job.latency:
+            measured.update(time_inference(backend, self._job.x_test[:1]))
+        self.outcome = Outcome(weights, test_outputs, measured)
+        self._listener.trained(self.outcome)
 
 
-def _train(backend: Backend, epochs: Epochs) -> None:
+def train_all(backend: Backend, epochs: Epochs) -> None:
+    """Have the backend train, and make sure that it ended every epoch."""
     backend.train(epochs)
     if len(epochs.history) != len(epochs):
         raise Failure(
-            f"train() ended {len(epochs.history)} epochs, not {len(epochs)}: call epochs.end() after each"
+            f"train() ended {len(epochs.history)} epochs, not len(epochs), which is "
+            f"{len(epochs)}: call epochs.end() after each"
         )
 
 
-def _observe(timed: Backend, trial: Trial) -> tuple[Observation, ...]:
-    backend = timed if trial.setup is None else type(timed)(trial.setup)
-    observations = []
-    for orders in trial.schedules:
-        backend.load(_copied(trial.weights))
-        loss = None
-        if orders:
-            epochs = Epochs(
-                len(orders), orders.__getitem__, backend.setup.batch_size, wait=backend.wait
-            )
-            _train(backend, epochs)
-            loss = epochs.losses[-1]
-        observations.append(
-            Observation(_copied(backend.weights()), outputs(backend, trial.x), loss)
-        )
-    return tuple(observations)
+def outputs(backend: Backend, x: Array) -> Array:
+    """Evaluate in chunks of one size, the last padded, so that a compiler runs only once."""
+    chunk = _chunk_rows(backend.setup)
+    expected_shape = (chunk, *backend.setup.layers[-1].output)
+    parts = []
+    for start in range(0, len(x), chunk):
+        rows = x.take(np.arange(start, start + chunk), axis=0, mode="clip")
+        part = np.array(backend.outputs(rows))
+        if part.shape != expected_shape:
+            raise Failure(f"outputs() gave the shape {part.shape}, not {expected_shape}")
+        parts.append(part)
+    return np.concatenate(parts)[: len(x)]
 
 
-def _time_inference(backend: Backend, row: Array) -> Row:
-    seconds = []
-    for _ in range(LATENCY_CALLS + 10):
-        started = time.perf_counter()
-        np.asarray(backend.outputs(row))
-        seconds.append(time.perf_counter() - started)
-    median, tail = (
-        np.percentile(seconds[10:], [50, 99]) * 1e6
-    )  # the first calls compile and warm up
-    return {"latency_us": float(median), "latency_p99_us": float(tail)}
+def _chunk_rows(setup: Setup) -> int:
+    shapes = [shape for layer in walk(setup.layers) for shape in (layer.input, layer.output)]
+    widest = max(map(math.prod, shapes))
+    return max(1, min(CHUNK_VALUES // widest, len(setup.x), CHUNK_ROWS))
 
 
-def _copied(weights: Weights) -> Weights:
-    """Frameworks share memory with the arrays that they take and give."""
+def copied(weights: Weights) -> Weights:
+    """A copy, since frameworks share memory with the arrays that they take and give."""
     return {key: np.array(value) for key, value in weights.items()}
-
-
-def _peak_memory_mb() -> float | None:
-    # On Linux, ru_maxrss would start from the peak of the process that launched this one.
-    with contextlib.suppress(OSError):
-        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
-    if sys.platform == "darwin":
-        import resource
-
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    return None

@@ -1,13 +1,11 @@
 """Each fault goes into a copy of the Chainer backend. The probes must catch it and name it."""
 
-import shutil
-from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
 import harness
-from tests.making import ROOT, command, plugin, rows_of, small_task
+from tests.making import changed_backend, command, plugin, rows_of, small_task
 
 
 class Fault(NamedTuple):
@@ -19,23 +17,23 @@ class Fault(NamedTuple):
 
 
 MOVED_EPSILON = """
-        class Moved(chainer.optimizers.Adam):
-            def update(self, *arguments):
-                self.eps = spec.epsilon * (1 - spec.beta2 ** (self.t + 1)) ** 0.5
-                super().update(*arguments)
+    class Moved(chainer.optimizers.Adam):
+        def update(self, *arguments):
+            self.eps = spec.epsilon * (1 - spec.beta2 ** (self.t + 1)) ** 0.5
+            super().update(*arguments)
 
-        decay = spec.weight_decay * spec.learning_rate
-        return Moved(
-            spec.learning_rate, spec.beta1, spec.beta2, spec.epsilon, weight_decay_rate=decay
-        )
+    decay = spec.weight_decay * spec.learning_rate
+    return Moved(
+        spec.learning_rate, spec.beta1, spec.beta2, spec.epsilon, weight_decay_rate=decay
+    )
 """
 AS_L2 = """
-        class Coupled(chainer.optimizers.Adam):
-            def setup(self, link):
-                super().setup(link).add_hook(chainer.optimizer_hooks.WeightDecay(spec.weight_decay))
-                return self
+    class Coupled(chainer.optimizers.Adam):
+        def setup(self, link):
+            super().setup(link).add_hook(chainer.optimizer_hooks.WeightDecay(spec.weight_decay))
+            return self
 
-        return Coupled(spec.learning_rate, spec.beta1, spec.beta2, spec.epsilon)
+    return Coupled(spec.learning_rate, spec.beta1, spec.beta2, spec.epsilon)
 """
 BFLOAT16 = """
 class Rounded(L.Linear):
@@ -55,7 +53,7 @@ UNSHUFFLED_BATCHES = """[
 FROZEN_BIAS = "        self.classifier.predictor[0].b.update_rule.enabled = False\n"
 
 # Lines of the backend, at which the code above is put in.
-ADAM_BRANCH = '    if spec.type != "sgd":\n'
+ADAM_BRANCH = "def _adam(spec: Optimizer) -> chainer.Optimizer:\n"
 RETURN_UPDATER = "        return StockUpdater("
 UPDATE = "optimizer.update(optimizer.target, x, y)"
 
@@ -85,14 +83,7 @@ FAULTS = {
 
 @pytest.mark.parametrize("cause", FAULTS)
 def test_a_planted_fault_is_caught_and_named(cause):
-    fault = FAULTS[cause]
-    shutil.copytree(ROOT / "backends" / "chainer", "faulty")
-    file = Path("faulty", fault.file)
-    source = file.read_text()
-    assert fault.right in source
-    file.write_text(source.replace(fault.right, fault.wrong))
-
-    results = harness.verify(backend="faulty", mode="stock")
+    results = harness.verify(backend=changed_backend("chainer", FAULTS[cause]), mode="stock")
 
     mismatch_reasons = [record.reason for record in results if record.verified is False]
     all_reasons = [record.reason for record in results]

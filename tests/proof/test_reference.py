@@ -5,59 +5,66 @@ import pytest
 
 from harness.data.loading import load_examples
 from harness.data.preparation import prepare
-from harness.proof.optimizers import update
-from harness.proof.reference import LAYERS, Pass, forward, loss_and_gradients
+from harness.layers import KINDS
+from harness.layers.activations import ACTIVATIONS
+from harness.proof.optimizers import State, build_optimizer
+from harness.proof.reference import LOSSES, differentiate, infer
 from harness.task.files import load_task
 from harness.task.model import initial_weights, resolve_layers
-from harness.worker import Epochs, Optimizer, metrics, walk
+from harness.worker import Epochs, Optimizer, Setup, metrics
 from tests.making import dense, write_task
 from tests.random_models import write_random_task
 
+NUDGE = 1e-7
+
+
+def setup_of(layers, loss, x, y):
+    return Setup(layers, loss, Optimizer("sgd", 1.0), np.asarray(x), np.asarray(y), len(x), 1)
+
+
+def random_setup(seed):
+    """A random model, with weights that are off zero, so that no unit sits on a kink."""
+    task = load_task(write_random_task(Path(), seed)).task
+    data = prepare(task, load_examples(task.data, Path(), offline=True), seed)
+    random = np.random.RandomState(seed)
+    weights = {
+        key: value + random.uniform(0.05, 0.2, value.shape)
+        for key, value in initial_weights(data.layers, "he_normal", seed).items()
+    }
+    return setup_of(data.layers, task.train.loss, data.x_train, data.y_train), weights
+
 
 def test_gradients_match_finite_differences_for_the_whole_vocabulary():
-    random, seen = np.random.RandomState(0), set()
+    random = np.random.RandomState(0)
+    seen = set()
     for seed in range(60):
-        task = load_task(write_random_task(Path(), seed)).task
-        data = prepare(task, load_examples(task.data, Path(), offline=True), seed)
-        # Off zero, so that no unit sits on a kink.
-        weights = {
-            key: value + random.uniform(0.05, 0.2, value.shape)
-            for key, value in initial_weights(data.layers, "he_normal", seed).items()
-        }
-        batch, run = (
-            (data.layers, task.train.loss, data.x_train, data.y_train),
-            Pass(weights, training=True),
-        )
-        loss_and_gradients(*batch, run)
-        for key, gradient in run.gradients.items():
-            nudge = 1e-7 * random.standard_normal(gradient.shape)
-            up, down = (
-                loss_and_gradients(*batch, Pass({**weights, key: weights[key] + way}, True))
-                for way in (nudge, -nudge)
-            )
-            assert (up - down) / 2e-7 == pytest.approx(
-                (gradient * nudge).sum() / 1e-7, rel=1e-4, abs=1e-7
-            ), (seed, key)
-        seen |= {
-            word
-            for layer in walk(data.layers)
-            for word in (layer.type, layer.activation, task.train.loss)
-        }
-    assert seen >= {
-        *LAYERS,
-        "relu",
-        "leaky_relu",
-        "tanh",
-        "sigmoid",
-        "gelu",
-        "mse",
-        "cross_entropy",
-        "binary_cross_entropy",
-    }
+        setup, weights = random_setup(seed)
+        batch = np.arange(len(setup.x))
+        for key, gradient in differentiate(setup, weights, batch).gradients.items():
+            direction = random.standard_normal(gradient.shape)
+            up = differentiate(setup, {**weights, key: weights[key] + NUDGE * direction}, batch)
+            down = differentiate(setup, {**weights, key: weights[key] - NUDGE * direction}, batch)
+            slope = (up.loss - down.loss).item() / (2 * NUDGE)
+            expected = pytest.approx((gradient * direction).sum(), rel=1e-4, abs=1e-7)
+            assert slope == expected, (seed, key)
+        seen |= setup.features
+    assert seen >= {*KINDS, *ACTIVATIONS, *LOSSES, "inputs"}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_repeated_row_counts_as_its_copies_would(seed):
+    setup, weights = random_setup(seed)
+    batch = np.array([0, 1, 1, 2, 2, 2, 2, 1, 2])
+    copies = setup_of(setup.layers, setup.loss, setup.x[batch], setup.y[batch])
+    weighted = differentiate(setup, weights, batch)
+    spelt_out = differentiate(copies, weights, np.arange(len(batch)))
+    assert weighted.loss == pytest.approx(spelt_out.loss)
+    for key, values in {**weighted.gradients, **weighted.statistics}.items():
+        assert values == pytest.approx({**spelt_out.gradients, **spelt_out.statistics}[key])
 
 
 @pytest.mark.parametrize(
-    ("optimizer", "gradients", "change"),
+    ("settings", "gradients", "change"),
     [
         (Optimizer("adam", 1, epsilon=1e-8), [1e-6], -0.760),
         (Optimizer("sgd", 0.1, momentum=0.9, nesterov=True), [1], -0.19),
@@ -65,10 +72,16 @@ def test_gradients_match_finite_differences_for_the_whole_vocabulary():
         (Optimizer("adamw", 0.1, weight_decay=0.5), [4], -0.1 - 0.1 * 0.5 * 2),
     ],
 )
-def test_optimizers_give_the_known_answers(optimizer, gradients, change):
-    assert update(
-        optimizer, [np.array(float(value)) for value in gradients], np.array(2.0)
-    ) == pytest.approx(change, abs=5e-4)
+def test_optimizers_give_the_known_answers(settings, gradients, change):
+    state = State()
+    for gradient in gradients:
+        updates, state = build_optimizer(settings)({"w": np.array(gradient)}, state, {"w": 2.0})
+    assert updates["w"] == pytest.approx(change, abs=5e-4)
+
+
+def test_an_unknown_optimizer_is_not_taken_for_another():
+    with pytest.raises(KeyError, match="lion"):
+        build_optimizer(Optimizer("lion", 0.1))
 
 
 def layers_for(shape, *written):
@@ -76,11 +89,10 @@ def layers_for(shape, *written):
 
 
 def test_a_confident_mistake_keeps_its_loss_and_gradient():
-    run = Pass({"0.kernel": np.eye(3), "0.bias": np.zeros(3)}, training=True)
-    assert loss_and_gradients(
-        layers_for((3,), dense(3)), "cross_entropy", np.array([[0, 50, 0]]), np.array([0]), run
-    ) == pytest.approx(50)
-    assert run.gradients["0.bias"] == pytest.approx([-1, 1, 0])
+    setup = setup_of(layers_for((3,), dense(3)), "cross_entropy", [[0, 50, 0]], [0])
+    result = differentiate(setup, {"0.kernel": np.eye(3), "0.bias": np.zeros(3)}, np.arange(1))
+    assert result.loss == pytest.approx([50])
+    assert result.gradients["0.bias"] == pytest.approx([-1, 1, 0])
 
 
 def test_a_flat_target_is_not_broadcast():
@@ -99,22 +111,16 @@ def test_a_short_batch_counts_by_its_rows():
 
 def test_same_padding_puts_the_odd_pixel_last_and_flatten_goes_by_pixel():
     conv = {"type": "conv2d", "filters": 2, "kernel": 2, "padding": "same"}
+    layers = layers_for((2, 2, 1), conv, {"type": "flatten"})
     weights = {"0.kernel": np.ones((2, 2, 1, 1)) * [1, 10], "0.bias": np.zeros(2)}
-    outputs, _ = forward(
-        layers_for((2, 2, 1), conv, {"type": "flatten"}),
-        np.arange(1, 5).reshape(1, 2, 2, 1),
-        Pass(weights, False),
-    )
+    outputs = infer(layers, weights, np.arange(1, 5).reshape(1, 2, 2, 1))
     assert outputs.tolist() == [[10, 100, 6, 60, 7, 70, 4, 40]]
 
 
 def test_batch_norm_keeps_the_biased_variance():
     layers = layers_for((1,), {"type": "batch_norm"})
-    run = Pass(initial_weights(layers, "he_normal", 0), training=True)
-    assert forward(layers, np.array([[0.0], [4.0]]), run)[0].ravel() == pytest.approx(
-        [-1, 1], abs=1e-5
-    )
-    assert run.statistics == {
-        "0.mean": pytest.approx([0.2]),
-        "0.variance": pytest.approx([0.9 + 0.4]),
-    }
+    setup = setup_of(layers, "mse", [[0.0], [4.0]], [[-1.0], [1.0]])
+    result = differentiate(setup, initial_weights(layers, "he_normal", 0), np.arange(2))
+    assert result.loss == pytest.approx([0], abs=1e-10)
+    assert result.statistics["0.mean"] == pytest.approx([0.2])
+    assert result.statistics["0.variance"] == pytest.approx([0.9 + 0.4])

@@ -19,6 +19,7 @@ if __name__ == "__main__":
     assert spec is not None
     sys.modules["harness"] = importlib.util.module_from_spec(spec)
 
+    from harness.proof.verdict import Proof
     from harness.worker.server import serve
 
-    serve(Path(settings["code"]), fork=settings["fork"], packages=settings["packages"])
+    serve(Path(settings["code"]), Proof, fork=settings["fork"], packages=settings["packages"])
