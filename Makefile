@@ -4,7 +4,7 @@ BIN := .venv/bin
 HARNESS := $(BIN)/python -m harness
 FRAMEWORKS := --backend keras,torch,chainer,jax --mode stock,tuned
 
-.PHONY: setup matrix test lint benchmark gains results results-page
+.PHONY: setup matrix test lint random-models false-alarms benchmark gains results results-page
 
 setup: .venv/ready
 
@@ -25,6 +25,13 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The proof on correct backends, many times over. Each takes about half an hour on two cores.
+random-models: setup
+	$(BIN)/python -m tests.false_alarms random $(OPTIONS)
+
+false-alarms: setup
+	$(BIN)/python -m tests.false_alarms built-in $(OPTIONS)
 
 benchmark: setup
 	$(BIN)/python -m pytest benchmarks $(OPTIONS)

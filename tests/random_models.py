@@ -1,7 +1,9 @@
 """Seeded random tasks that reach the awkward corners.
 
-Among them are oblong images, even kernels, strides, and a last batch of one row. Tests name their
-seeds, so changing the order of the random draws changes what they test.
+Among them are oblong images, even kernels, strides, branches, and a last batch of one row. Tests
+name their seeds, so changing the order of the random draws changes what they test.
+
+The runs are short, so a tuned mode uses its costlier techniques only with tune_for="step".
 """
 
 import random
@@ -26,15 +28,19 @@ def write_random_task(folder, seed):
     """Write a task file and its data in `folder`, and return the file's path.
 
     A seed that divides by 3 gives a table, and any other gives images. One that divides by 6 gives
-    layers that scikit-learn's MLP has: dense ones, with one activation among them.
+    layers that scikit-learn's MLP has: dense ones, with one activation among them. One that leaves
+    1 when divided by 4 gives a model that branches.
     """
     pick = random.Random(seed)
+    has_branches = seed % 4 == 1
     if seed % 3 == 0:
         shape = (pick.randint(1, 9),)
         layers = []
     else:
         shape = (pick.randint(5, 12), pick.randint(5, 12), pick.randint(1, 3))
-        layers = _image_layers(pick, shape)
+        layers = _image_branches(pick, shape) if has_branches else _image_layers(pick, shape)
+    if has_branches:
+        layers += _dense_branches(pick)
     layers += _hidden_layers(pick, plain_mlp=seed % 6 == 0)
 
     loss = pick.choice(["cross_entropy", "binary_cross_entropy", "mse"])
@@ -56,7 +62,7 @@ def write_random_task(folder, seed):
         loss=loss,
         optimizer={**optimizer, "learning_rate": pick.choice([0.001, 0.03])},
         batch_size=batch_size,
-        epochs=pick.choice([1, 10**6]),  # tuned modes choose their techniques by the run's length
+        epochs=pick.randint(1, 8),
     )
 
 
@@ -70,6 +76,9 @@ def _random_arrays(seed, train_rows, shape, loss, outputs):
         "mse": numbers.standard_normal((rows, outputs)),
     }
     y = targets_by_loss[loss]
+    # The harness refuses a test set that shares no label with the training rows.
+    while loss != "mse" and not np.isin(y[train_rows:], y[:train_rows]).any():
+        y = numbers.permutation(y)
     return {
         "x_train": x[:train_rows],
         "y_train": y[:train_rows],
@@ -117,6 +126,60 @@ def _image_layers(pick, shape):
             layers.append(_shape_keeping_layer(pick, {**conv, "padding": "same"}))
     layers.append({"type": pick.choice(["flatten", "flatten", "global_avg_pool"])})
     return layers
+
+
+def _image_branches(pick, shape):
+    """Two branches that each halve the image, their sum, and then `_image_layers`.
+
+    The first convolution feeds a pool and is named later, so it must not be folded. The other
+    branch may end in a pair that can be.
+    """
+    height, width, _ = shape
+    filters = pick.randint(2, 4)
+
+    def conv(**keys):
+        options = {"kernel": pick.randint(1, 4), "activation": pick.choice(ACTIVATIONS)}
+        return {"type": "conv2d", "filters": filters, "padding": "same", **options, **keys}
+
+    def pool(**keys):
+        return {"type": pick.choice(["avg_pool", "max_pool"]), "size": 2, **keys}
+
+    layers = [conv(name="trunk"), pool(name="pooled")]
+    if pick.random() < 0.5:
+        layers += [conv(inputs=["trunk"]), pool(name="halved")]
+    else:
+        layers.append(conv(inputs=["trunk"], name="halved", kernel=2, stride=2, padding="valid"))
+    layers.append(_add(pick, ["pooled", "halved"]))
+    if pick.random() < 0.5:
+        layers.append(_branching_residual(pick, conv))
+    return layers + _image_layers(pick, (height // 2, width // 2, filters))
+
+
+def _dense_branches(pick):
+    """A dense layer whose output skips another layer or a block, and is added to that one's."""
+    units = pick.randint(2, 9)
+
+    def dense(**keys):
+        return {"type": "dense", "units": units, "activation": pick.choice(ACTIVATIONS), **keys}
+
+    if pick.random() < 0.5:
+        skipped = {**_branching_residual(pick, dense), "name": "deep"}
+    else:
+        skipped = dense(name="deep")
+    return [dense(name="stem"), skipped, _add(pick, ["stem", "deep"])]
+
+
+def _branching_residual(pick, make_layer):
+    """A block that adds two layers on its input, and perhaps that input too."""
+    left = make_layer(name="left")
+    right = make_layer(name="right", inputs=["input"])
+    terms = pick.choice([["left", "right"], ["left", "right", "input"]])
+    return {"type": "residual", "layers": [left, right, _add(pick, terms)]}
+
+
+def _add(pick, names):
+    inputs = pick.sample(names, len(names))
+    return {"type": "add", "inputs": inputs, "activation": pick.choice(ACTIVATIONS)}
 
 
 def _output_length(length, window, stride):

@@ -40,8 +40,8 @@ def test_the_probes_pass(backend, mode):
 
 @pytest.mark.parametrize("backend", built_in_backends())
 def test_random_models_agree_with_the_reference(backend):
-    tasks = [write_random_task(Path(), seed) for seed in (7, 102)]
-    assert_all_verified(harness.verify(tasks, backend), backend)
+    tasks = [write_random_task(Path(), seed) for seed in (7, 102, 29)]  # the last one branches
+    assert_all_verified(harness.verify(tasks, backend, tune_for="step"), backend)
 
 
 def test_every_backend_and_mode_reaches_the_same_loss_in_each_epoch():
