@@ -19,6 +19,12 @@ from harness.task.files import explain
 MANIFEST = "backend.toml"
 
 
+class DeviceSettings(BaseModel, extra="forbid", frozen=True):
+    """A manifest's [cpu] or [cuda] table: what holds on that device alone."""
+
+    environment: dict[str, str] = {}
+
+
 class Manifest(BaseModel, extra="forbid", frozen=True):
     """A backend.toml. docs/backends.md gives each key's meaning."""
 
@@ -33,6 +39,12 @@ class Manifest(BaseModel, extra="forbid", frozen=True):
     devices: list[Literal["cpu", "cuda"]] = ["cpu"]
     fork: bool = False
     in_matrix: Literal["always", "installed", "named"] = "named"
+    cpu: DeviceSettings = DeviceSettings()
+    cuda: DeviceSettings = DeviceSettings()
+
+    def on(self, device: str) -> DeviceSettings:
+        """Return the settings that hold on this device alone."""
+        return {"cpu": self.cpu, "cuda": self.cuda}[device]
 
     @field_validator("requirements", "pins", "build_constraints")
     @classmethod
@@ -72,6 +84,11 @@ class Plugin:
         parsed = [Requirement(line) for line in lines]
         return [item for item in parsed if item.marker is None or item.marker.evaluate()]
 
+    def environment(self, device: str, threads: int) -> dict[str, str]:
+        """Return the variables that the manifest sets for a worker on this device."""
+        variables = self.manifest.environment | self.manifest.on(device).environment
+        return {name: value.replace("{threads}", str(threads)) for name, value in variables.items()}
+
     def files(self) -> list[Path]:
         """Return the backend's Python files."""
         return sorted(self.code.rglob("*.py")) if self.code.is_dir() else [self.code]
@@ -79,6 +96,9 @@ class Plugin:
     def code_digest(self) -> str:
         """Hash the backend's code and environment variables, to tell when either has changed."""
         variables = sorted(self.manifest.environment.items())
+        for device in self.manifest.devices:
+            for name, value in sorted(self.manifest.on(device).environment.items()):
+                variables.append((f"{device}.{name}", value))
         digest = hashlib.sha256(repr(variables).encode())
         for file in self.files():
             digest.update(file.read_bytes())
