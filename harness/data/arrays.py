@@ -128,8 +128,8 @@ def _refuse_non_finite(values: Array, place: str) -> None:
     if -limit <= float(values.min()) <= float(values.max()) <= limit:
         return
     fits = np.abs(values, dtype=np.float64) <= limit
-    row = np.argwhere(~fits)[0][0]
+    row = np.argwhere(~fits)[0][0] + 1
     raise InputError(
-        f"{place} has NaN, an infinity or a number beyond float32 in row {row}. "
+        f"{place} has NaN, an infinity or a number beyond float32 in row {row:,}. "
         "Fill it or drop the row."
     )

@@ -21,6 +21,8 @@ class FileStyle(BaseModel, frozen=True):
     # If the file had no header, the names that all its columns were given by position.
     placed_names: list[str] = []
     decimal: str | None = None  # the decimal mark, if the numbers showed it
+    # If data.shape made an array of the table, the columns that fill a row of it, in order.
+    shaped_columns: list[str] = []
 
 
 @dataclass(frozen=True)

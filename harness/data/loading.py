@@ -11,6 +11,7 @@ import pyarrow as pa
 from harness.data.arrays import examples_from_arrays, read_npz
 from harness.data.datasets import load_dataset
 from harness.data.examples import Examples, FileStyle
+from harness.data.shaping import shaped
 from harness.data.tables.columns import Kind, type_columns
 from harness.data.tables.raw import RawTable, Wanted
 from harness.data.tables.reading import read_table
@@ -43,7 +44,10 @@ def load_examples(data: Data, folder: Path, *, offline: bool) -> Examples:
 
         return examples_from_folders(paths, data)
     if _is_npz(paths[0]):
-        return _examples_from_archives(paths)
+        examples = _examples_from_archives(paths)
+        if data.shape is None:
+            return examples
+        return replace(examples, x=shaped(examples.x, data.shape, paths[0].name))
     return examples_from_tables(paths, data)
 
 
@@ -87,6 +91,9 @@ def examples_from_tables(sources: Sequence[Path | pd.DataFrame], data: Data) -> 
         raise InputError(f"data.target is missing. Name the column to predict, one of: {choices}.")
     targets = list(dict.fromkeys(table.find(name) for name in data.targets))
     kinds = _column_kinds(table, targets, data)
+    if isinstance(data.missing, dict):
+        for name in data.missing:
+            table.find(name)  # refuses a misspelt name
     train_rows = len(table.columns[targets[0]])
     names_by_position = [] if table.has_header else list(table.columns)
 
@@ -105,13 +112,23 @@ def examples_from_tables(sources: Sequence[Path | pd.DataFrame], data: Data) -> 
             )
     if not has_target.all():
         notes.append(f"left out {(~has_target).sum():,} row(s) with no value in the target")
-        frame = frame[has_target].reset_index(drop=True)
+        frame = frame[has_target]
+
+    features = frame.drop(columns=targets)
+    if data.shape is None:
+        x = features.reset_index(drop=True)
+        shaped_columns = []
+    else:
+        x = shaped(features, data.shape, table.place)
+        shaped_columns = list(features.columns)
     return Examples(
-        x=frame.drop(columns=targets),
-        y=frame[targets],
+        x=x,
+        y=frame[targets].reset_index(drop=True),
         test_rows=int(test_has_target.sum()),
         notes=tuple(f"{table.place}: {note}" for note in notes),
-        style=FileStyle(placed_names=names_by_position, decimal=typed.decimal),
+        style=FileStyle(
+            placed_names=names_by_position, decimal=typed.decimal, shaped_columns=shaped_columns
+        ),
     )
 
 

@@ -38,7 +38,8 @@ def predict(
     saved, layers, weights = load_model(Path(model))
     plugin = _choose_backend(saved, backend)
     loss = saved.task.train.loss
-    data = data_section(set or {}, match_case=saved.task.data.match_case)
+    as_in_training = saved.task.data.model_dump(include={"match_case", "missing", "shape"})
+    data = data_section(set or {}, **as_in_training)
     new_rows = read_rows(rows, saved.encoding, data)
     x = saved.encoding.features(new_rows.rows)
 

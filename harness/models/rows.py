@@ -12,6 +12,7 @@ from harness.data.arrays import checked_features, read_npz
 from harness.data.encoding import Column, Encoding
 from harness.data.examples import Rows
 from harness.data.images import is_image, read_images, visible_files
+from harness.data.shaping import shaped
 from harness.data.tables.columns import Kind, type_columns
 from harness.data.tables.raw import RawTable, Wanted
 from harness.data.tables.reading import read_table
@@ -50,15 +51,17 @@ def read_rows(sources: Sequence[Source], encoding: Encoding, data: Data) -> NewR
 
     is_npz = isinstance(source, Path) and source.suffix.lower() == ".npz"
     is_table = not is_npz and not isinstance(source, np.ndarray)
+    if is_table and encoding.style.shaped_columns:
+        return _from_shaped_table(source, encoding, data)
     trained_on_table = bool(encoding.columns)
     if is_table != trained_on_table:
         raise InputError(
             f"this model was trained on other input. Give it {_accepted_input(encoding)}."
         )
     if isinstance(source, np.ndarray):
-        return _from_array(source, "the array", encoding)
+        return _from_array(source, "the array", encoding, data)
     if is_npz:
-        return _from_npz(paths[0], encoding)
+        return _from_npz(paths[0], encoding, data)
     return _from_table(source, encoding, data)
 
 
@@ -70,7 +73,7 @@ def _accepted_input(encoding: Encoding) -> str:
     return "an .npz or an array"
 
 
-def _from_npz(path: Path, encoding: Encoding) -> NewRows:
+def _from_npz(path: Path, encoding: Encoding, data: Data) -> NewRows:
     arrays = read_npz(path)
     if "x" in arrays:
         name = "x"
@@ -81,11 +84,13 @@ def _from_npz(path: Path, encoding: Encoding) -> NewRows:
     else:
         contents = ", ".join(arrays) or "nothing"
         raise InputError(f"{path.name} holds {contents}. Name the rows to predict x.")
-    return _from_array(arrays[name], f"{path.name}: {name}", encoding)
+    return _from_array(arrays[name], f"{path.name}: {name}", encoding, data)
 
 
-def _from_array(x: Array, place: str, encoding: Encoding) -> NewRows:
+def _from_array(x: Array, place: str, encoding: Encoding, data: Data) -> NewRows:
     x = checked_features(x, place)
+    if data.shape is not None:
+        x = shaped(x, data.shape, place)
     if x.shape[1:] != encoding.shape:
         raise InputError(
             f"{place} has rows of {shape_text(x.shape[1:])}, "
@@ -104,6 +109,14 @@ def _from_images(paths: list[Path], encoding: Encoding) -> NewRows:
     if not files:
         raise InputError(f"{paths[0]} holds no images.")
     return NewRows(read_images(files, encoding.shape), files=[str(file) for file in files])
+
+
+def _from_shaped_table(source: Path | pd.DataFrame, encoding: Encoding, data: Data) -> NewRows:
+    """Read the columns of numbers that data.shape made an array of in training."""
+    columns = [Column(name=name) for name in encoding.style.shaped_columns]
+    table = _from_table(source, encoding.model_copy(update={"columns": columns}), data)
+    place = source.name if isinstance(source, Path) else "the data"
+    return replace(table, rows=shaped(table.rows, encoding.shape, place))
 
 
 def _from_table(source: Path | pd.DataFrame, encoding: Encoding, data: Data) -> NewRows:
@@ -169,7 +182,7 @@ def _in_known_spellings(
         row_count = values.isin(unseen).sum()
         notes.append(
             f"{column.name!r} has {shown} in {row_count:,} row(s), unseen or rare in training. "
-            "Such a value favours none of the known categories"
+            "The model treats such a value as missing"
         )
     respelled = values.map(lambda name: known.get(key(name)), na_action="ignore")
     return respelled.astype("category")

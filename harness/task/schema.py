@@ -20,6 +20,7 @@ Positive = Annotated[float, Field(**POSITIVE)]
 Share = Annotated[float, Field(**SHARE)]
 Text = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
 ColumnName = str | int  # a name, or a position
+Marker = int | float | str  # a value that stands for a missing one
 
 
 class Section(BaseModel):
@@ -40,6 +41,8 @@ class Data(Section):
     scale: Literal["none", "standard", "unit"] = "none"
     scale_target: Literal["none", "standard"] = "none"
     max_categories: Annotated[int, Field(ge=2, le=10_000)] = 20
+    missing: list[Marker] | dict[str, list[Marker]] | None = None  # for all columns, or by column
+    shape: Annotated[list[Count], Field(min_length=1, max_length=3)] | None = None
     # These settle what a file leaves open. Left out, each is worked out from the file.
     categories: list[ColumnName] | None = None
     numbers: list[ColumnName] | None = None

@@ -19,9 +19,9 @@ from harness.data.tables.numbers import (
     is_number,
     read_number,
 )
-from harness.data.tables.raw import RawTable, tidy
+from harness.data.tables.raw import RawTable, name_key, tidy
 from harness.errors import InputError
-from harness.task.schema import Data
+from harness.task.schema import Data, Marker
 from harness.worker import Array
 
 # A column of the kind "any" or "target" gets its type from its values.
@@ -52,7 +52,11 @@ def type_columns(
 
     `usual_decimal` is the decimal mark to assume if the values do not show one.
     """
-    columns = {name: _as_text_or_number(table.columns[name]) for name in kinds}
+    markers = {name: _markers_of(name, table, data) for name in kinds}
+    columns = {
+        name: _without_markers(_as_text_or_number(table.columns[name]), markers[name])
+        for name in kinds
+    }
 
     # A sample of each text column shows whether it may be numbers, and with which decimal mark.
     kinds = dict(kinds)
@@ -68,7 +72,9 @@ def type_columns(
     decimal = data.decimal or find_decimal(number_texts, table.place, usual_decimal)
 
     converters = {
-        name: _ColumnConverter(f"{table.place}: {name!r}", kind, decimal or ".", data)
+        name: _ColumnConverter(
+            f"{table.place}: {name!r}", kind, decimal or ".", data, markers[name]
+        )
         for name, kind in kinds.items()
     }
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
@@ -81,6 +87,29 @@ def type_columns(
     for name, converter in converters.items():
         notes += [f"{name!r} {note}" for note in converter.notes]
     return TypedTable(pd.DataFrame(typed_columns, copy=False), notes, decimal)
+
+
+def _markers_of(name: str, table: RawTable, data: Data) -> list[Marker]:
+    """The values that data.missing gives for this column."""
+    if not isinstance(data.missing, dict):
+        return data.missing or []
+    markers = []
+    for key, values in data.missing.items():
+        is_spelt_otherwise = key not in table.columns and name_key(key) == name_key(name)
+        if key == name or is_spelt_otherwise:
+            markers += values
+    return markers
+
+
+def _without_markers(column: pa.ChunkedArray, markers: list[Marker]) -> pa.ChunkedArray:
+    """Blank the cells that are written as a marker is, so that they do not sway the type."""
+    if not markers:
+        return column
+    labels = {_tidy_label(str(marker)).casefold() for marker in markers}
+    texts = column.cast(pa.string())
+    distinct = pc.unique(texts).drop_null().to_pylist()
+    spellings = [text for text in distinct if _tidy_label(text).casefold() in labels]
+    return pc.if_else(pc.is_in(texts, pa.array(spellings, pa.string())), None, column)
 
 
 def _as_text_or_number(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -115,17 +144,20 @@ class _ColumnConverter:
     kind: Kind
     decimal: str
     data: Data
+    markers: list[Marker]
     notes: list[str] = field(default_factory=list)
 
     def convert(self, column: pa.ChunkedArray) -> Array | pd.Categorical:
         """Return the column as float64 numbers or as categories."""
         if self.kind == "category":
             return self._categories(column.cast(pa.string()))
-        if not pa.types.is_string(column.type):
-            return self._checked_finite(column.to_numpy())
-        numbers = self._numbers(column)
+        numbers = self._numbers(column) if pa.types.is_string(column.type) else column.to_numpy()
         if numbers is None:
             return self._categories(column)
+        # A number can be written in more ways than its marker is, such as -200,0 or -2e2.
+        marker_numbers = [marker for marker in self.markers if not isinstance(marker, str)]
+        if marker_numbers:
+            numbers = np.where(np.isin(numbers, marker_numbers), np.nan, numbers)
         return self._checked_finite(numbers)
 
     def _numbers(self, column: pa.ChunkedArray) -> Array | None:
