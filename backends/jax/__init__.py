@@ -1,5 +1,6 @@
 """JAX, with optax. Stock jits one step and loops in Python; tuned jits the loop too."""
 
+import contextlib
 import os
 from functools import partial
 from typing import Any, NamedTuple
@@ -31,6 +32,12 @@ class Jax(Backend):
 
     features = frozenset({"inputs", *LAYERS, *ACTIVATIONS})
 
+    @classmethod
+    def start_device(cls, setup: Setup) -> None:
+        """Start CUDA."""
+        if setup.device == "cuda":
+            jax.device_put(0.0, jax.devices("cuda")[0]).block_until_ready()
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         on_cpu = setup.device == "cpu"
@@ -38,7 +45,8 @@ class Jax(Backend):
         if tuned and is_small(setup):
             # JAX reads both settings when it is first asked for a device, so they come before that.
             os.environ["PJRT_NPROC"] = "1"
-            jax.config.update("jax_cpu_enable_async_dispatch", False)
+            with contextlib.suppress(AttributeError):  # not every version has this flag
+                jax.config.update("jax_cpu_enable_async_dispatch", False)
             self.techniques.append("one-thread")
         self.device = jax.devices(setup.device)[0]  # raises where there is no such device
         self.optimizer = build_optimizer(setup.optimizer)
@@ -66,7 +74,7 @@ class Jax(Backend):
         specs = tensor_specs(self.setup.layers)
         parameters = {spec.key: weights[spec.key] for spec in specs if spec.trained}
         statistics = {spec.key: weights[spec.key] for spec in specs if not spec.trained}
-        self.state = State(parameters, statistics)
+        self.state = jax.device_put(State(parameters, statistics), self.device)
 
     def train(self, epochs: Epochs) -> None:
         setup = self.setup
@@ -74,7 +82,8 @@ class Jax(Backend):
         shapes = jax.eval_shape(self.optimizer.init, self.state.parameters)
         zeros = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
         key = jax.random.PRNGKey(setup.seed) if setup.has("dropout") else None
-        self.state = jax.device_put(self.state._replace(optimizer=zeros, key=key), self.device)
+        optimizer, key = jax.device_put((zeros, key), self.device)
+        self.state = self.state._replace(optimizer=optimizer, key=key)
         if self.loop:
             self._train_by_epoch(epochs)
         else:
@@ -138,7 +147,7 @@ class Jax(Backend):
         return forward(self.layers, x, run)
 
     def outputs(self, x: Array) -> Array:
-        tensors = jax.device_put(self.state.parameters | self.state.statistics, self.device)
+        tensors = self.state.parameters | self.state.statistics
         return np.asarray(self.predict(tensors, x))
 
     def weights(self) -> Weights:

@@ -25,10 +25,14 @@ class Keras(Backend):
 
     features = frozenset({"inputs", *LAYERS, *ACTIVATIONS})
 
+    @classmethod
+    def start_device(cls, setup: Setup) -> None:
+        """Set TensorFlow up. The other engines' manifests keep them on the CPU."""
+        if ON_TENSORFLOW:
+            _start_tensorflow(setup)
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        if ON_TENSORFLOW:
-            _configure_tensorflow(setup)
         # The user's keras.json may have chosen other defaults.
         keras.config.set_dtype_policy("float32")
         keras.config.set_floatx("float32")
@@ -87,13 +91,17 @@ class Keras(Backend):
         return {"device_name": details["device_name"], "device_memory_mb": peak / 2**20}
 
 
-def _configure_tensorflow(setup: Setup) -> None:
-    if setup.device == "cuda":  # the other engines' manifests do not offer it
-        if not tf.config.list_physical_devices("GPU"):
-            raise RuntimeError("this build of TensorFlow sees no GPU: install tensorflow[and-cuda]")
-        tf.config.experimental.enable_tensor_float_32_execution(False)
+def _start_tensorflow(setup: Setup) -> None:
     # TensorFlow counts the cores that the process is pinned to. On a system that cannot pin a
     # process, it has to be told the number.
     if not hasattr(os, "sched_setaffinity"):
         tf.config.threading.set_intra_op_parallelism_threads(setup.threads)
         tf.config.threading.set_inter_op_parallelism_threads(setup.threads)
+    if setup.device == "cpu":
+        tf.config.set_visible_devices([], "GPU")  # with tensorflow-metal, it would use a Mac's
+        return
+    if not tf.config.list_physical_devices("GPU"):
+        raise RuntimeError("this build of TensorFlow sees no GPU: install tensorflow[and-cuda]")
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    with tf.device("GPU:0"):
+        tf.identity(0.0).numpy()

@@ -48,6 +48,13 @@ class ScikitLearn(Backend):
     def load(self, weights: Weights) -> None:
         self.kernels = [weights[layer.key("kernel")] for layer in self.dense]
         self.biases = [weights[layer.key("bias")] for layer in self.dense]
+        # A regressor gives the last layer's raw values, where a classifier would apply a softmax.
+        # It shares the arrays that training updates in place.
+        self.predictor = MLPRegressor(activation=self.activation)
+        self.predictor.coefs_ = self.kernels
+        self.predictor.intercepts_ = self.biases
+        self.predictor.n_layers_ = len(self.dense) + 1
+        self.predictor.out_activation_ = "identity"
 
     def train(self, epochs: Epochs) -> None:
         setup = self.setup
@@ -99,14 +106,8 @@ class ScikitLearn(Backend):
         return model
 
     def outputs(self, x: Array) -> Array:
-        # A regressor gives the last layer's raw values, where a classifier would apply a softmax.
-        model = MLPRegressor(activation=self.activation)
-        model.coefs_ = self.kernels
-        model.intercepts_ = self.biases
-        model.n_layers_ = len(self.dense) + 1
-        model.out_activation_ = "identity"
         flat_rows = x.reshape(len(x), -1)
-        return model.predict(flat_rows).reshape(len(x), -1)
+        return self.predictor.predict(flat_rows).reshape(len(x), -1)
 
     def weights(self) -> Weights:
         weights = {}

@@ -18,10 +18,17 @@ class Torch(Backend):
 
     features = frozenset({"inputs", *LAYERS, *ACTIVATIONS})
 
+    @classmethod
+    def start_device(cls, setup: Setup) -> None:
+        """Start CUDA, and turn TF32 off for convolutions and for matrix products."""
+        if setup.device == "cuda":
+            torch.backends.cudnn.allow_tf32 = False
+            torch.backends.cuda.matmul.allow_tf32 = False
+            torch.zeros((), device="cuda").item()
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         torch.set_num_threads(setup.threads)
-        torch.backends.cudnn.allow_tf32 = False
         torch.manual_seed(setup.seed)
         self.model = build_model(setup.layers).to(setup.device)
         x = torch.from_numpy(setup.x)
@@ -40,11 +47,13 @@ class Torch(Backend):
         self.loop.train(epochs)
 
     def outputs(self, x: Array) -> Array:
-        self.model.eval()
+        # eval() visits every module, which takes as long as a small model's inference. So the model
+        # stays in that mode until the next epoch.
+        if self.model.training:
+            self.model.eval()
         with torch.no_grad():
             inputs = torch.from_numpy(x).to(self.setup.device)
             outputs = self.model(channels_first(inputs))
-        self.model.train()
         return outputs.cpu().numpy()
 
     def weights(self) -> Weights:

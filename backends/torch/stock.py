@@ -31,6 +31,7 @@ class StockLoop:
         on_gpu = setup.device != "cpu"
         steps = 0
         for order in epochs:
+            model.train()
             loss_sum = 0.0
             for x, y in DataLoader(self.dataset, setup.batch_size, sampler=order.tolist()):
                 if on_gpu:

@@ -1,21 +1,38 @@
 """Records what autograd does in one step, so that later steps run without Python or autograd."""
 
+import sys
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import fx
-from torch.fx.experimental.proxy_tensor import make_fx
 
 aten = torch.ops.aten
 
 
-def trace(function: Callable[..., Any], *examples: torch.Tensor) -> Callable[..., Any]:
+def trace(function: Callable[..., Any], *examples: torch.Tensor) -> Callable[..., Any] | None:
     """A TorchScript version of `function`, for arguments with the shapes of the `examples`.
 
     Tensors that the function finds elsewhere, such as a model's parameters, stay shared with it.
+    The result is None where this Python or this PyTorch cannot make one.
     """
+    if sys.version_info >= (3, 14):
+        print("traced-step is left out: TorchScript does not support this Python", file=sys.stderr)
+        return None
+    try:
+        traced = _script(function, examples)
+        with torch.inference_mode():
+            traced(*examples)  # some faults show only at the first call
+    except Exception as error:  # TorchScript is deprecated, and make_fx is experimental
+        print(f"traced-step is left out: {error}", file=sys.stderr)
+        return None
+    return traced
+
+
+def _script(function: Callable[..., Any], examples: tuple[torch.Tensor, ...]) -> Callable[..., Any]:
+    from torch.fx.experimental.proxy_tensor import make_fx
+
     module = make_fx(function)(*examples)
     for node in list(module.graph.nodes):
         _simplify(module, node)

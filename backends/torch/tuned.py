@@ -7,8 +7,8 @@ from harness.worker import Epochs, Setup
 from harness.worker.tuning import is_small, keep_freed_memory
 from torch import Tensor, nn
 
-from .fused import FUSED_OPTIMIZERS
 from .model import LOSSES, channels_first
+from .optimizers import build_optimizer
 from .tracing import trace
 
 
@@ -20,7 +20,7 @@ class TunedLoop:
         self.model = model
         self.x = x.to(setup.device)
         self.y = y.to(setup.device)
-        self.techniques = [*keep_freed_memory(), "resident-data", "fused-update"]
+        self.techniques = [*keep_freed_memory(), "resident-data"]
         if setup.has("conv2d"):
             model.to(memory_format=torch.channels_last)
             self.techniques.append("channels-last")
@@ -29,7 +29,9 @@ class TunedLoop:
             self.techniques.append("one-thread")
         self.parameters = list(model.parameters())
         self.layouts = [_layout_of(parameter) for parameter in self.parameters]
-        self.optimizer = FUSED_OPTIMIZERS[setup.optimizer.type](setup, self.parameters)
+        self.optimizer = build_optimizer(setup, self.parameters)
+        if self.optimizer.is_fused:
+            self.techniques.append("fused-update")
 
         # A recorded step takes only full batches. Recording one trains a little, which is harmless:
         # the weights are loaded afterwards.
@@ -41,15 +43,18 @@ class TunedLoop:
             self.full_step = self._captured_step(example_rows)
             self.techniques.append("cuda-graph")
         elif setup.pays(costs=tracing_seconds, saves=seconds_saved_per_step):
-            self.traced_differentiate = trace(lambda rows: self._differentiate(rows), example_rows)
-            self.full_step = self._traced_step
-            self.techniques.append("traced-step")
+            traced = trace(lambda rows: self._differentiate(rows), example_rows)
+            if traced is not None:
+                self.traced_differentiate = traced
+                self.full_step = self._traced_step
+                self.techniques.append("traced-step")
 
     def train(self, epochs: Epochs) -> None:
         """Train on each epoch's order, with a fresh optimizer state."""
         batch_size = self.setup.batch_size
         self.optimizer.reset()
         for order in epochs:
+            self.model.train()
             order_on_device = torch.from_numpy(order).to(self.setup.device)
             *full_batches, last_batch = order_on_device.split(batch_size)
             losses = [self.full_step(rows) for rows in full_batches]

@@ -5,12 +5,12 @@ import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
-from pydantic import BaseModel, ValidationError, field_validator
+from pydantic import AfterValidator, BaseModel, ValidationError, field_validator
 
 from harness import folders
 from harness.errors import InputError, suggest
@@ -19,10 +19,19 @@ from harness.task.files import explain
 MANIFEST = "backend.toml"
 
 
+def _is_a_requirement(line: str) -> str:
+    return str(Requirement(line))
+
+
+Requirements = list[Annotated[str, AfterValidator(_is_a_requirement)]]
+
+
 class DeviceSettings(BaseModel, extra="forbid", frozen=True):
     """A manifest's [cpu] or [cuda] table: what holds on that device alone."""
 
+    requirements: Requirements = []  # in place of the manifest's own
     environment: dict[str, str] = {}
+    uv_environment: dict[str, str] = {}
 
 
 class Manifest(BaseModel, extra="forbid", frozen=True):
@@ -30,10 +39,10 @@ class Manifest(BaseModel, extra="forbid", frozen=True):
 
     code: str = "."
     # The first requirement is the framework. Tables show its version, and name@version sets it.
-    requirements: list[str] = []
-    pins: list[str] = []
+    requirements: Requirements = []
+    pins: Requirements = []
     versions: dict[str, list[str]] = {}
-    build_constraints: list[str] = []
+    build_constraints: Requirements = []
     python: str = ">=3.10"
     environment: dict[str, str] = {}
     devices: list[Literal["cpu", "cuda"]] = ["cpu"]
@@ -45,11 +54,6 @@ class Manifest(BaseModel, extra="forbid", frozen=True):
     def on(self, device: str) -> DeviceSettings:
         """Return the settings that hold on this device alone."""
         return {"cpu": self.cpu, "cuda": self.cuda}[device]
-
-    @field_validator("requirements", "pins", "build_constraints")
-    @classmethod
-    def _are_requirements(cls, lines: list[str]) -> list[str]:
-        return [str(Requirement(line)) for line in lines]
 
     @field_validator("python")
     @classmethod
@@ -72,12 +76,15 @@ class Plugin:
         """Whether the backend ships with the harness."""
         return self.code.is_relative_to(folders.BACKENDS)
 
-    def requirements(self) -> list[Requirement]:
+    def requirements(self, device: str = "cpu") -> list[Requirement]:
         """Return what the backend needs on this platform, at the chosen version if there is one."""
-        lines = list(self.manifest.requirements)
+        lines = list(self.manifest.on(device).requirements or self.manifest.requirements)
         if self.version:
-            framework = Requirement(lines[0]).name
-            lines[0] = f"{framework}=={self.version}"
+            framework = Requirement(lines[0])
+            framework.specifier = SpecifierSet(f"=={self.version}")
+            framework.url = None
+            framework.marker = None
+            lines[0] = str(framework)
             for version_range, extras in self.manifest.versions.items():
                 if self.version in SpecifierSet(version_range):
                     lines += extras

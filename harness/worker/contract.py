@@ -98,6 +98,10 @@ class Backend(ABC):
     # What it computes beyond BASE_FEATURES. A task that needs anything else is unsupported.
     features: ClassVar[Collection[str]] = ()
 
+    @classmethod  # noqa: B027
+    def start_device(cls, setup: Setup) -> None:
+        """Start the device's driver, such as CUDA. It is called once, before the clock starts."""
+
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self.techniques: list[str] = []

@@ -56,6 +56,7 @@ def perform(
 ) -> Verdict | None:
     """Do the job. The outcome goes to the listener, and the verdict, if any, is returned."""
     require_features(backend_type, job.setup)
+    backend_type.start_device(job.setup)
     # Touch each page of the mapped data, as reading it from disk is not the framework's work.
     job.setup.x.reshape(-1)[:: mmap.PAGESIZE // job.setup.x.itemsize].sum()
     started = time.perf_counter()

@@ -98,7 +98,7 @@ def test_momentum_that_is_lost_late_is_caught():
 
 
 NO_TRAIN_CALL = (
-    ("__init__.py", "        self.model.train()\n", ""),
+    ("stock.py", "            model.train()\n", ""),
     ("stock.py", "        steps = 0\n", "        steps = 0\n        model.train()\n"),
 )
 
