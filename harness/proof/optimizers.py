@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-
-import numpy as np
+from typing import Any
 
 from harness.worker import Optimizer, Weights
+
+# By key: arrays, or the intervals that carry a tolerance through the same arithmetic.
+Tensors = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -16,18 +18,18 @@ class State:
     """What an optimizer remembers. A tensor that is missing from a moment is zero there."""
 
     steps: int = 0  # taken so far
-    first_moment: Weights = field(default_factory=dict)  # for SGD, the velocity
-    second_moment: Weights = field(default_factory=dict)
+    first_moment: Tensors = field(default_factory=dict)  # for SGD, the velocity
+    second_moment: Tensors = field(default_factory=dict)
 
 
 # From the updates so far (at first the gradients), the state and the weights, to new ones.
-Transformation = Callable[[Weights, State, Weights], tuple[Weights, State]]
+Transformation = Callable[[Tensors, State, Weights], tuple[Tensors, State]]
 
 
 def add_momentum(momentum: float, *, nesterov: bool) -> Transformation:
     """Step along a decaying sum of the gradients or, with `nesterov`, one step ahead of it."""
 
-    def transform(updates: Weights, state: State, weights: Weights) -> tuple[Weights, State]:
+    def transform(updates: Tensors, state: State, weights: Weights) -> tuple[Tensors, State]:
         velocity = {
             key: momentum * state.first_moment.get(key, 0) + update
             for key, update in updates.items()
@@ -45,13 +47,13 @@ def scale_by_adam(settings: Optimizer) -> Transformation:
     beta1 = settings.beta1
     beta2 = settings.beta2
 
-    def transform(updates: Weights, state: State, weights: Weights) -> tuple[Weights, State]:
+    def transform(updates: Tensors, state: State, weights: Weights) -> tuple[Tensors, State]:
         correction = bias_correction(settings, state.steps + 1)
         first, second, scaled = {}, {}, {}
         for key, update in updates.items():
             first[key] = beta1 * state.first_moment.get(key, 0) + (1 - beta1) * update
             second[key] = beta2 * state.second_moment.get(key, 0) + (1 - beta2) * update**2
-            scaled[key] = correction * first[key] / (np.sqrt(second[key]) + settings.epsilon)
+            scaled[key] = correction * first[key] / (second[key] ** 0.5 + settings.epsilon)
         return scaled, replace(state, first_moment=first, second_moment=second)
 
     return transform
@@ -65,7 +67,7 @@ def bias_correction(settings: Optimizer, step: int) -> float:
 def add_decayed_weights(decay: float) -> Transformation:
     """Add a share of each weight to its update."""
 
-    def transform(updates: Weights, state: State, weights: Weights) -> tuple[Weights, State]:
+    def transform(updates: Tensors, state: State, weights: Weights) -> tuple[Tensors, State]:
         return {key: update + decay * weights[key] for key, update in updates.items()}, state
 
     return transform
@@ -74,7 +76,7 @@ def add_decayed_weights(decay: float) -> Transformation:
 def descend(rate: float) -> Transformation:
     """Step against the updates, and count the step. It ends every chain."""
 
-    def transform(updates: Weights, state: State, weights: Weights) -> tuple[Weights, State]:
+    def transform(updates: Tensors, state: State, weights: Weights) -> tuple[Tensors, State]:
         changes = {key: -rate * update for key, update in updates.items()}
         return changes, replace(state, steps=state.steps + 1)
 
@@ -84,7 +86,7 @@ def descend(rate: float) -> Transformation:
 def chain(*transformations: Transformation) -> Transformation:
     """Apply the transformations in turn."""
 
-    def transform(updates: Weights, state: State, weights: Weights) -> tuple[Weights, State]:
+    def transform(updates: Tensors, state: State, weights: Weights) -> tuple[Tensors, State]:
         for transformation in transformations:
             updates, state = transformation(updates, state, weights)
         return updates, state

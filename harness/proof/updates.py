@@ -3,44 +3,35 @@
 import numpy as np
 
 from harness.autodiff.arithmetic import ROUNDOFF
+from harness.proof.intervals import Interval
 from harness.proof.optimizers import State, build_optimizer
 from harness.proof.tolerance import MARGIN, Expected
 from harness.worker import Array, Optimizer, Weights
 
 
 class UpdateBounds:
-    """Follows the optimizer step by step.
+    """Follows the optimizer step by step, with each gradient as an interval.
 
-    Beside the exact state it keeps two for each earlier step, in which that step's gradients lay at
-    the ends of their slack. Adam magnifies the slack where a gradient is tiny.
+    Trying only the ends of a gradient's slack would not do: Adam's step is largest in between.
     """
 
     def __init__(self, settings: Optimizer, state: State) -> None:
         self._settings = settings
         self._optimizer = build_optimizer(settings)
         self._state = state
-        self._variants: list[list[State]] = []
 
     def advance(self, gradients: dict[str, Expected], weights: Weights) -> dict[str, Expected]:
         """Take a step from `weights`, and give what it should add to each tensor."""
-        exact = {key: gradient.value for key, gradient in gradients.items()}
-        low = {key: gradient.value - gradient.slack for key, gradient in gradients.items()}
-        high = {key: gradient.value + gradient.slack for key, gradient in gradients.items()}
-
-        pairs = [
-            [self._optimizer(exact, state, weights) for state in states]
-            for states in self._variants
-        ]
-        pairs.append([self._optimizer(end, self._state, weights) for end in (low, high)])
-        self._variants = [[state for _, state in pair] for pair in pairs]
-        updates, self._state = self._optimizer(exact, self._state, weights)
+        intervals = {}
+        for key, gradient in gradients.items():
+            value = gradient.value
+            intervals[key] = Interval(value, value - gradient.slack, value + gradient.slack)
+        updates, self._state = self._optimizer(intervals, self._state, weights)
 
         expected = {}
         for key, update in updates.items():
-            slack = rounding_of_update(self._settings, weights[key], update)
-            for (below, _), (above, _) in pairs:
-                slack = slack + np.maximum(np.abs(below[key] - update), np.abs(above[key] - update))
-            expected[key] = Expected(update, slack)
+            rounding = rounding_of_update(self._settings, weights[key], update.value)
+            expected[key] = Expected(update.value, update.radius + rounding)
         return expected
 
 

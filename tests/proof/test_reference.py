@@ -9,6 +9,8 @@ from harness.layers import KINDS
 from harness.layers.activations import ACTIVATIONS
 from harness.proof.optimizers import State, build_optimizer
 from harness.proof.reference import LOSSES, differentiate, infer
+from harness.proof.tolerance import Expected
+from harness.proof.updates import UpdateBounds
 from harness.task.files import load_task
 from harness.task.model import initial_weights, resolve_layers
 from harness.worker import Epochs, Optimizer, Setup, metrics
@@ -124,3 +126,19 @@ def test_batch_norm_keeps_the_biased_variance():
     assert result.loss == pytest.approx([0], abs=1e-10)
     assert result.statistics["0.mean"] == pytest.approx([0.2])
     assert result.statistics["0.variance"] == pytest.approx([0.9 + 0.4])
+
+
+def test_an_updates_slack_covers_every_gradient_within_its_own():
+    settings = Optimizer("adam", 1.0)
+    random = np.random.RandomState(0)
+    bounds = UpdateBounds(settings, State())
+    state = State()
+    weights = {"w": np.zeros(100_000)}
+    for slack in (0.01, 10.0, 1.0):  # Adam's step peaks inside the second interval
+        exact = random.standard_normal(100_000)
+        found = exact + slack * random.uniform(-1, 1, 100_000)
+        expected = bounds.advance({"w": Expected(exact, slack)}, weights)["w"]
+        updates, state = build_optimizer(settings)({"w": found}, state, weights)
+        assert expected.excess(updates["w"]).max() <= 1
+        if slack < 1:
+            assert np.median(expected.slack) < 4 * slack  # it is not simply wide
