@@ -7,7 +7,7 @@ import numpy as np
 
 from harness.data.encoding import Encoding
 from harness.records.record import steady_seconds
-from harness.worker import metrics
+from harness.worker import Array, metrics
 from harness.worker.jobs import Job, Outcome
 
 MAX_CONFUSION_CLASSES = 30
@@ -15,7 +15,7 @@ MAX_PREDICTIONS = 200
 
 
 def summarize(job: Job, outcome: Outcome, encoding: Encoding) -> dict[str, Any]:
-    """Return a record's fields for the epoch history, the timings and the test predictions."""
+    """Return a record's fields for the history, the timings, the predictions and guessing."""
     history = []
     for row in outcome.measured.get("history", []):
         history.append({key: _rounded(value) for key, value in row.items()})
@@ -24,7 +24,7 @@ def summarize(job: Job, outcome: Outcome, encoding: Encoding) -> dict[str, Any]:
         predictions = _regression_sample(job, outcome, encoding)
     else:
         predictions = _confusion_matrix(job, outcome, encoding)
-    return {"history": history, **timings, **predictions}
+    return {"history": history, **timings, **predictions, **_guess_scores(job, outcome)}
 
 
 def _timings(epoch_seconds: list[float], steps_per_epoch: int) -> dict[str, float]:
@@ -36,6 +36,31 @@ def _timings(epoch_seconds: list[float], steps_per_epoch: int) -> dict[str, floa
             # One-time costs are what the first epoch takes beyond a steady one.
             timings["compile_seconds"] = max(0.0, epoch_seconds[0] - steady)
     return timings
+
+
+def _guess_scores(job: Job, outcome: Outcome) -> dict[str, float]:
+    """Score on the test rows a model that ignores its input."""
+    assert job.y_test is not None and job.target_scale is not None
+    shape = outcome.test_outputs.shape
+    guess = _constant_output(job.setup.loss, job.setup.y, output_count=shape[1])
+    outputs = np.broadcast_to(guess, shape)
+    scores = metrics.score(job.setup.loss, outputs, job.y_test, job.target_scale)
+    return {f"guess_{name}": value for name, value in scores.items()}
+
+
+def _constant_output(loss: str, y: Array, output_count: int) -> Array:
+    """The one output that fits the training rows best: their mean, or their classes' logits."""
+    if loss == "mse":
+        return y.mean(axis=0, dtype=np.float64)
+    if loss == "cross_entropy":
+        return _log_counts(np.bincount(y, minlength=output_count))
+    yes_counts = y.sum(axis=0, dtype=np.float64)
+    return _log_counts(yes_counts) - _log_counts(len(y) - yes_counts)
+
+
+def _log_counts(counts: Array) -> Array:
+    """A class that no training row has counts as half a row, which keeps the loss finite."""
+    return np.log(np.maximum(counts, 0.5))
 
 
 def _regression_sample(job: Job, outcome: Outcome, encoding: Encoding) -> dict[str, Any]:

@@ -59,6 +59,11 @@ class Record(BaseModel):
     test_accuracy: Score | None = None
     test_rmse: Score | None = None
     test_r2: Score | None = None
+    # What a constant answer, taken from the training rows, scores on the test rows.
+    guess_loss: Score | None = None
+    guess_accuracy: Score | None = None
+    guess_rmse: Score | None = None
+    guess_r2: Score | None = None
 
     train_seconds: Amount | None = None
     startup_seconds: Amount | None = None
