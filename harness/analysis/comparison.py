@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from harness.analysis.checks import MEASURES, Check, Verdict, check
 from harness.analysis.intervals import ALPHA
 from harness.analysis.matching import Match, backend_name, match
+from harness.analysis.packages import other_changes
 from harness.analysis.run_groups import SAME_ROUND, RunGroup
 from harness.errors import InputError, suggest
 from harness.records.record import Record
@@ -35,6 +36,7 @@ class JudgedCell:
     remark: str | None = None  # why it was not judged
     interleaved: bool = False
     caveat: str | None = None  # that a proof was inconclusive, which changes no verdict
+    other_changes: str | None = None  # the packages that differ too, beside the framework
 
     @property
     def is_judged(self) -> bool:
@@ -188,7 +190,13 @@ def _judge(pair: Match, given: dict[str, float], alpha: float, *, one_folder: bo
         outcome = check(measure, base, head, thresholds[measure.name], alpha)
         if outcome:
             checks.append(outcome)
-    return replace(cell, checks=checks, interleaved=interleaved, caveat=_caveat(base, head))
+    return replace(
+        cell,
+        checks=checks,
+        interleaved=interleaved,
+        caveat=_caveat(base, head),
+        other_changes=other_changes(base, head),
+    )
 
 
 def _caveat(base: RunGroup, head: RunGroup) -> str | None:
@@ -241,6 +249,7 @@ def _rows(cell: JudgedCell) -> list[dict[str, object]]:
             "verdict": cell_check.verdict,
             "repeats_needed": cell_check.repeats_needed,
             "caveat": cell.caveat,
+            "other_changes": cell.other_changes,
         }
         for cell_check in cell.checks
     ]

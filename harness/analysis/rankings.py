@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from harness.analysis.intervals import Estimate
+from harness.analysis.ratios import Finding, finding
 from harness.analysis.run_groups import RunGroup
 from harness.records.record import Record
 
 T = TypeVar("T")
 Key = TypeVar("Key", bound=Hashable)
-ONE_RUN_MARGIN = 1.25  # a single timing moves by about this much
 VARYING_KEYS_SHOWN = 4
 
 
@@ -64,7 +64,13 @@ class Ranking:
         for runs in self.groups:
             if runs.time and not runs.has_mismatch:
                 times[runs] = runs.time.value
-        return sorted(times, key=lambda runs: times[runs])
+        by_median = sorted(times, key=lambda runs: times[runs])
+        # On a drifting machine, the lowest median may belong to a group that lost round by round.
+        for runs in by_median:
+            others = [other for other in by_median if other is not runs]
+            if all(finding(runs.ratio_to(other)) != "slower" for other in others):
+                return [runs, *others]
+        return by_median
 
     @cached_property
     def ratios(self) -> dict[RunGroup, Estimate]:
@@ -72,10 +78,29 @@ class Ranking:
         return {runs: runs.ratio_to(self.ranked[0]) for runs in self.ranked[1:]}
 
     @cached_property
-    def winners(self) -> list[RunGroup]:
-        """The fastest group, and those that cannot be told from it."""
-        tied = [runs for runs, ratio in self.ratios.items() if not is_clearly_above_one(ratio)]
-        return self.ranked[:1] + tied
+    def findings(self) -> dict[RunGroup, Finding]:
+        """What each of `ratios` shows."""
+        return {runs: finding(ratio) for runs, ratio in self.ratios.items()}
+
+    @property
+    def slower(self) -> list[RunGroup]:
+        """The groups that are clearly slower than the first."""
+        return [runs for runs, found in self.findings.items() if found == "slower"]
+
+    @property
+    def contenders(self) -> list[RunGroup]:
+        """The first group, and those that are tied with it or have too few runs to tell."""
+        return [runs for runs in self.ranked if self.findings.get(runs) != "slower"]
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether there are too few runs to tell which group is fastest."""
+        return any(found not in ("slower", "tied") for found in self.findings.values())
+
+    @property
+    def rests_on_one_run(self) -> bool:
+        """Whether any of `ratios` has no interval."""
+        return not all(ratio.is_bounded for ratio in self.ratios.values())
 
     def stock_beside(self, tuned: RunGroup) -> RunGroup | None:
         """Return the stock runs of the same backend as a tuned group, if both are ranked."""
@@ -93,11 +118,6 @@ class _Build(NamedTuple):
     label: str
     mode: str
     code_and_packages: str
-
-
-def is_clearly_above_one(ratio: Estimate) -> bool:
-    """Whether a ratio of two times shows a real difference."""
-    return ratio.low > 1 if ratio.is_bounded else ratio.value > ONE_RUN_MARGIN
 
 
 def find_rankings(records: Sequence[Record], **variant: str) -> list[Ranking]:

@@ -83,6 +83,11 @@ class RunGroup:
         return [record for record in self.records if record.status == "ok"]
 
     @property
+    def versions(self) -> dict[str, str]:
+        """The versions of its packages and of Python. They are empty if no run came to an end."""
+        return next((record.versions for record in self.records if record.versions), {})
+
+    @property
     def has_mismatch(self) -> bool:
         """Whether any run failed the proof."""
         return any(record.verified is False for record in self.records)

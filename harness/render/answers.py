@@ -6,14 +6,15 @@ from collections.abc import Iterable, Sequence
 from harness.analysis.rankings import Ranking, group
 from harness.records.record import Record
 from harness.render.agreement import agreement
-from harness.render.table import winners_text
-from harness.render.text import figure, toml_text
+from harness.render.speed import one_time_costs_text, speed_text
+from harness.render.text import toml_text
 from harness.task.files import built_in_tasks
 
 
 def answer(ranking: Ranking) -> str:
-    """Say which backend is fastest, and whether all computed the same thing."""
-    return f"{_speed(ranking)} {agreement(ranking)}".strip()
+    """Say which backend is fastest, if that would last, and whether all computed the same thing."""
+    parts = [speed_text(ranking), one_time_costs_text(ranking), agreement(ranking)]
+    return " ".join(part for part in parts if part)
 
 
 def commands(records: Sequence[Record]) -> list[str]:
@@ -23,36 +24,6 @@ def commands(records: Sequence[Record]) -> list[str]:
     """
     runs = group(records, lambda record: record.run_id)
     return list(dict.fromkeys(_command(run) for run in runs.values()))
-
-
-def _speed(ranking: Ranking) -> str:
-    if not ranking.ranked:
-        return "Nothing could be ranked."
-    fastest = ranking.ranked[0]
-    assert fastest.time is not None
-    seconds = f"{figure(fastest.time.value)} s"
-    if len(ranking.ranked) == 1:
-        return f"Only {fastest.name_and_mode} has a time: {seconds}."
-    if len(ranking.winners) > 1:
-        lead = f"{winners_text(ranking)} are tied for fastest"
-    else:
-        lead = f"{fastest.name_and_mode} is fastest"
-
-    slower = [runs for runs in ranking.ranked if runs not in ranking.winners]
-    if not slower and len(fastest.finished) == 1:
-        return f"{lead}, at about {seconds}, in one run."
-    if not slower:
-        return f"{lead}, at about {seconds}."
-    runner_up = slower[0]
-    ratio = ranking.ratios[runner_up]
-    if ratio.is_bounded:
-        certainty = f"95% interval {figure(ratio.low)} to {figure(ratio.high)}"
-    else:
-        certainty = "one run, no interval"
-    return (
-        f"{lead}, at {seconds}; "
-        f"{runner_up.name_and_mode} takes {figure(ratio.value)} times as long ({certainty})."
-    )
 
 
 def _command(records: list[Record]) -> str:

@@ -4,7 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from harness.analysis.rankings import Ranking, is_clearly_above_one
+from harness.analysis.one_time_costs import break_even_steps
+from harness.analysis.rankings import Ranking
+from harness.analysis.ratios import Finding, finding
 from harness.analysis.run_groups import (
     Reading,
     RunGroup,
@@ -16,6 +18,7 @@ from harness.errors import InputError, suggest
 from harness.render.text import estimate_text, figure
 
 Column = Callable[[Ranking, RunGroup], str]
+TOO_FEW_RUNS = "too few runs"
 
 
 def choose_columns(
@@ -82,12 +85,24 @@ def _median(read: Reading | str, show: Callable[[float], str] = figure) -> Colum
 def _against_fastest(ranking: Ranking, runs: RunGroup) -> str:
     if runs not in ranking.ranked:
         return ""
-    ratio = estimate_text(ranking.ratios[runs]) if runs in ranking.ratios else "1.00"
-    if runs not in ranking.winners or len(ranking.ranked) == 1:
-        return ratio
-    if len(ranking.winners) > 1:
+    if runs in ranking.ratios:
+        return _marked(estimate_text(ranking.ratios[runs]), ranking.findings[runs])
+    if len(ranking.ranked) == 1:
+        return "1.00"
+    if ranking.is_undecided:
+        return _marked("1.00", "undecided")
+    if len(ranking.contenders) > 1:
+        return _marked("1.00", "tied")
+    return "1.00 fastest in one run" if ranking.rests_on_one_run else "1.00 fastest"
+
+
+def _marked(ratio: str, found: Finding) -> str:
+    """A ratio that shows no clear difference says which of the two reasons holds."""
+    if found == "undecided":
+        return f"{ratio} {TOO_FEW_RUNS}"
+    if found == "tied":
         return f"{ratio} tied"
-    return f"{ratio} fastest"
+    return ratio
 
 
 def _gain(read: Reading, ranking: Ranking, tuned: RunGroup) -> str:
@@ -95,10 +110,7 @@ def _gain(read: Reading, ranking: Ranking, tuned: RunGroup) -> str:
     if stock is None or not stock.values(read) or not tuned.values(read):
         return ""
     gain = stock.ratio_to(tuned, read)
-    slowdown = tuned.ratio_to(stock, read)
-    if is_clearly_above_one(gain) or is_clearly_above_one(slowdown):
-        return estimate_text(gain)
-    return f"{estimate_text(gain)} tied"
+    return _marked(estimate_text(gain), finding(gain))
 
 
 def _payback(ranking: Ranking, tuned: RunGroup) -> str:
@@ -106,17 +118,12 @@ def _payback(ranking: Ranking, tuned: RunGroup) -> str:
     stock = ranking.stock_beside(tuned)
     if stock is None:
         return ""
-    tuned_compile = tuned.median("compile_seconds")
-    stock_compile = stock.median("compile_seconds")
-    tuned_step = tuned.median(step_us)
-    stock_step = stock.median(step_us)
-    if tuned_compile is None or stock_compile is None or tuned_step is None or stock_step is None:
+    steps = break_even_steps(tuned, stock)
+    if steps is None:
         return ""
-    if tuned_step >= stock_step:
-        return "never"
-    extra_compile_us = max(0, tuned_compile - stock_compile) * 1e6
-    steps = math.ceil(extra_compile_us / (stock_step - tuned_step))
-    return f"{steps:,}"
+    if finding(tuned.ratio_to(stock, step_us)) == "undecided":
+        return TOO_FEW_RUNS
+    return "never" if math.isinf(steps) else f"{math.ceil(steps):,}"
 
 
 def _samples_per_second(ranking: Ranking, runs: RunGroup) -> str:

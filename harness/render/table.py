@@ -6,10 +6,15 @@ from dataclasses import dataclass
 
 from harness.analysis.curves import check_curves
 from harness.analysis.noise import noise_warning
-from harness.analysis.rankings import ONE_RUN_MARGIN, Ranking, group
+from harness.analysis.packages import other_changes
+from harness.analysis.rankings import Ranking, group
+from harness.analysis.ratios import ONE_RUN_MARGIN, TIE_MARGIN
+from harness.analysis.run_groups import RunGroup
 from harness.records.record import Record
 from harness.render.agreement import partings_text
 from harness.render.columns import WORST_ERROR, Column, choose_columns
+from harness.render.guessing import guessing_notes
+from harness.render.speed import one_time_costs_text, sweep_notes
 from harness.render.text import markdown_table, markdown_text
 
 
@@ -49,7 +54,10 @@ def build_table(rankings: Sequence[Ranking], columns: dict[str, Column] | None =
     notes = [
         *_reading_notes(rankings),
         *_proof_notes(rankings),
-        *_winner_changes(rankings),
+        *guessing_notes(rankings),
+        *sweep_notes(rankings),
+        *_one_time_cost_notes(rankings),
+        *dict.fromkeys(_package_notes(rankings)),
         *_reasons(rankings),
         *_curve_partings(rankings),
     ]
@@ -57,13 +65,6 @@ def build_table(rankings: Sequence[Ranking], columns: dict[str, Column] | None =
     if warning:
         notes.append(f"Warning: {warning}")
     return Table("; ".join(machines), list(shown), rows, notes)
-
-
-def winners_text(ranking: Ranking) -> str:
-    """Name the fastest backends, with their modes if the ranking has more than one."""
-    one_mode = len({runs.mode for runs in ranking.ranked}) == 1
-    names = [runs.name if one_mode else runs.name_and_mode for runs in ranking.winners]
-    return " and ".join(sorted(names))
 
 
 def _machine(ranking: Ranking) -> str:
@@ -78,13 +79,18 @@ def _reading_notes(rankings: Sequence[Ranking]) -> Iterator[str]:
     run_counts = [len(runs.finished) for runs in groups if runs.time]
     if any(count > 1 for count in run_counts):
         yield (
-            "Figures are medians over the runs, with 95% intervals in brackets. "
-            "Tied: no clear difference."
+            "Times and scores are medians over the runs. Ratios are trimmed geometric means, "
+            "so they can differ from the ratio of two times. Brackets hold 95% intervals."
         )
+        if any(len(ranking.ranked) > 1 for ranking in rankings):
+            yield (
+                f"Tied: the ratio's interval rules out a difference of {TIE_MARGIN - 1:.0%}. "
+                "Too few runs to tell: it shows neither a difference nor a tie. Raise --repeats."
+            )
     if 1 in run_counts:
         yield (
-            f"One run has no interval, so times within {ONE_RUN_MARGIN - 1:.0%} count as tied. "
-            "Add --repeats 5."
+            "One run has no interval, and its order may not repeat. For times within "
+            f"{ONE_RUN_MARGIN - 1:.0%}, that is too few runs to tell. Add --repeats 5."
         )
     if any(ranking.first.quick for ranking in rankings):
         yield "Quick: a small budget of rows and epochs. Its accuracies are not the full task's."
@@ -103,17 +109,43 @@ def _proof_notes(rankings: Sequence[Ranking]) -> Iterator[str]:
         )
 
 
-def _winner_changes(rankings: Sequence[Ranking]) -> Iterator[str]:
+def _one_time_cost_notes(rankings: Sequence[Ranking]) -> Iterator[str]:
+    for ranking in rankings:
+        text = one_time_costs_text(ranking)
+        if text:
+            yield f"{ranking.title}: {text}"
     contested = [ranking for ranking in rankings if len(ranking.ranked) > 1]
-    for name, sweep in group(contested, lambda ranking: ranking.name).items():
-        wins = []
-        for winners, stretch in itertools.groupby(sweep, winners_text):
-            settings = " and ".join(ranking.setting for ranking in stretch)
-            wins.append(f"{winners} at {settings}")
-        if len(wins) > 1:
-            yield f"{name}: the winner changes: {'; '.join(wins)}."
-        elif len(sweep) > 1:
-            yield f"{name}: the fastest at every setting: {winners_text(sweep[0])}."
+    if any(len(record.epoch_seconds) == 1 for ranking in contested for record in ranking.records):
+        yield (
+            "With one epoch, one-time costs such as compiling cannot be told from the steps, "
+            "and may have decided the order."
+        )
+
+
+def _package_notes(rankings: Sequence[Ranking]) -> Iterator[str]:
+    """Say what else differs between one backend's versions, in a ranking or across folders."""
+    entries = [(ranking, runs) for ranking in rankings for runs in ranking.ranked]
+    for same_backend in group(entries, _task_and_backend).values():
+        by_versions = group(same_backend, lambda entry: repr(entry[1].versions))
+        builds = [same_versions[0] for same_versions in by_versions.values()]
+        for (ranking, runs), (next_ranking, next_runs) in itertools.pairwise(builds):
+            changes = other_changes(runs, next_runs)
+            if changes:
+                yield (
+                    f"{_placed_label(ranking, runs)} and {_placed_label(next_ranking, next_runs)} "
+                    f"also differ in {changes}. A difference between them may come from those."
+                )
+
+
+def _task_and_backend(entry: tuple[Ranking, RunGroup]) -> tuple[str, str]:
+    ranking, runs = entry
+    without_version = runs.backend.split("@")[0]
+    return ranking.task, without_version
+
+
+def _placed_label(ranking: Ranking, runs: RunGroup) -> str:
+    folder = ranking.variant.get("folder")
+    return f"{runs.label} in {folder}" if folder else runs.label
 
 
 def _curve_partings(rankings: Sequence[Ranking]) -> Iterator[str]:

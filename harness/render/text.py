@@ -39,6 +39,13 @@ def estimate_text(estimate: "Estimate", show: Callable[[float], str] = figure) -
     return f"{show(estimate.value)} ({show(estimate.low)} to {show(estimate.high)})"
 
 
+def listed(texts: Sequence[str]) -> str:
+    """Join texts as a sentence does: "a, b and c"."""
+    if len(texts) < 2:
+        return "".join(texts)
+    return f"{', '.join(texts[:-1])} and {texts[-1]}"
+
+
 def terminal_text(text: str) -> str:
     """Make text one line, with no control character that a terminal would obey."""
     return _CONTROL_OR_SPACE.sub(" ", text)

@@ -65,7 +65,13 @@ def _notes(comparison: Comparison) -> list[str]:
         reason = cell.problem or cell.remark or cell.caveat
         if reason:
             notes.append(f"{cell.title}, {cell.backend}: {reason.rstrip('.')}.")
-    return notes
+    for cell in comparison.cells:
+        if cell.other_changes:
+            notes.append(
+                f"{cell.backend}: base and head also differ in {cell.other_changes}. "
+                "A change may come from those."
+            )
+    return list(dict.fromkeys(notes))
 
 
 def _row(cell: JudgedCell) -> list[str]:

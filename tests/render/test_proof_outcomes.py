@@ -40,7 +40,7 @@ def test_a_row_shows_the_weakest_proof_of_its_runs_and_explains_it(second_run, s
 
 def test_an_inconclusive_cell_is_ranked_and_its_reason_is_in_the_notes():
     text = harness.report(Results([record("a", **INCONCLUSIVE), record("b", 2)]))
-    assert [row["× fastest"] for row in rows_of(text)] == ["1.00 fastest", "2.00"]
+    assert [row["× fastest"] for row in rows_of(text)] == ["1.00 fastest in one run", "2.00"]
     assert "- demo on a (tuned): inconclusive: the proof timed out." in text
     assert "mismatch" not in text.lower()
 

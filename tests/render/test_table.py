@@ -28,7 +28,12 @@ def test_ratios_are_paired_and_close_backends_are_tied():
 
 
 @pytest.mark.parametrize(
-    ("seconds", "ratios"), [(1.2, ["1.00 tied", "1.20 tied"]), (2, ["1.00 fastest", "2.00"])]
+    ("seconds", "ratios"),
+    [
+        (1, ["1.00 too few runs", "1.00 too few runs"]),
+        (1.2, ["1.00 too few runs", "1.20 too few runs"]),
+        (2, ["1.00 fastest in one run", "2.00"]),
+    ],
 )
 def test_one_run_is_labelled_and_names_no_winner_by_a_small_margin(seconds, ratios):
     text = table([record("a"), record("b", seconds)])
@@ -69,7 +74,7 @@ def test_unlike_work_and_other_versions_are_never_pooled():
     rows = rows_of(table(records))
     assert [(row["setting"], row["backend"], row["× fastest"]) for row in rows] == [
         ("threads=1", "a", "1.00"),
-        ("threads=2", "a 1", "1.00 fastest"),
+        ("threads=2", "a 1", "1.00 fastest in one run"),
         ("threads=2", "a 2", "9.00"),
     ]
 
