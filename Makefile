@@ -8,10 +8,13 @@ FRAMEWORKS := --backend keras,torch,chainer,jax --mode stock,tuned
 
 setup: .venv/ready
 
-# With pip, which honours its own settings for where to find a CPU build of PyTorch.
+# With pip, which honours its own settings for where to find a CPU build of PyTorch. The version is
+# that of the published results, and is fixed only here, in an environment of our own.
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[keras,torch,jax,cluster,dev]'
+	@echo "Installing the frameworks. On Linux, PyTorch's default build is about 3 GB to download:"
+	@echo "set PIP_EXTRA_INDEX_URL or PIP_FIND_LINKS to a place that has its CPU build to avoid that."
+	$(BIN)/python -m pip install --quiet torch==2.13.0 --editable '.[keras,torch,jax,cluster,dev]'
 	touch $@
 
 matrix: setup

@@ -12,7 +12,9 @@ from pathlib import Path
 from harness import folders
 from harness.errors import InputError, Unavailable
 
-TIMEOUT_SECONDS = 4
+CONNECT_SECONDS = 10
+STALL_SECONDS = 30  # the longest wait for a download's next bytes
+TRIES = 3  # of each address
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def fetch(source: Source, *, offline: bool) -> bytes:
     problem: Exception | None = None
     for url in urls:
         try:
-            return _download(source, url, folders.cache("data") / source.name)
+            return _download_with_retries(source, url, folders.cache("data") / source.name)
         except InputError as error:
             problem = error
         except (OSError, ValueError) as error:
@@ -64,6 +66,20 @@ def fetch(source: Source, *, offline: bool) -> bytes:
                 problem = _unavailable(source, f"the download failed ({_cause(error)})")
     assert problem is not None
     raise problem
+
+
+def _download_with_retries(source: Source, url: str, cached: Path) -> bytes:
+    """Start again after a stall or a lost connection. A server's refusal would only come again."""
+    from requests import exceptions
+
+    for _ in range(TRIES - 1):
+        try:
+            return _download(source, url, cached)
+        except exceptions.ConnectTimeout:
+            raise  # a firewall that drops everything, most likely
+        except (exceptions.ConnectionError, exceptions.Timeout, exceptions.ChunkedEncodingError):
+            continue
+    return _download(source, url, cached)
 
 
 def _download(source: Source, url: str, cached: Path) -> bytes:
@@ -74,7 +90,8 @@ def _download(source: Source, url: str, cached: Path) -> bytes:
     cached.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cached.parent) as folder:
         partial = Path(folder, cached.name)
-        download = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=TIMEOUT_SECONDS)
+        timeouts = (CONNECT_SECONDS, STALL_SECONDS)
+        download = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=timeouts)
         download(url, str(partial), None)
         content = _checked(
             source, partial, f"the download of {source.name}", "Check HARNESS_MIRROR, or try again."

@@ -1,7 +1,9 @@
 """Starts programs that cannot outlive the harness, however it dies."""
 
 import contextlib
+import functools
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -9,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import joblib
 import psutil
 
 # The guard is a small process that waits for its standard input to close, which happens when the
@@ -17,6 +20,7 @@ _GUARD = "import os, sys; sys.stdin.read(); os.killpg(int(sys.argv[1]), 9)"
 
 # The kernel counts CPU time in ticks, which are too coarse to measure load over a shorter time.
 MIN_LOAD_SECONDS = 0.5
+LOAD_SAMPLE_SECONDS = 0.2
 BUSY_STATES = ("user", "nice", "system", "steal")
 
 
@@ -56,10 +60,28 @@ def _kill_process_tree(process: subprocess.Popen[bytes]) -> None:
 
 
 def usable_cores() -> list[int]:
-    """Return the numbers of the cores that this process may run on."""
+    """Return the cores to measure on: all that this process may use, up to its CPU quota."""
     if hasattr(os, "sched_getaffinity"):
-        return sorted(os.sched_getaffinity(0))
-    return list(range(os.cpu_count() or 1))
+        allowed = sorted(os.sched_getaffinity(0))
+    else:
+        allowed = list(range(os.cpu_count() or 1))
+    quota = joblib.cpu_count()
+    if quota >= len(allowed):
+        return allowed
+    return list(_idlest_cores(tuple(allowed), quota))
+
+
+@functools.cache
+def _idlest_cores(allowed: tuple[int, ...], count: int) -> tuple[int, ...]:
+    """Choose a container's cores, once.
+
+    Every container on a host sees all its cores. If each took the first ones, they would crowd
+    onto those, so ties are broken at random.
+    """
+    busy_percent = dict(enumerate(psutil.cpu_percent(LOAD_SAMPLE_SECONDS, percpu=True)))
+    shuffled = random.SystemRandom().sample(allowed, len(allowed))
+    idlest_first = sorted(shuffled, key=lambda core: busy_percent.get(core, 0.0))
+    return tuple(idlest_first[:count])
 
 
 def watch_other_load() -> Callable[[], float | None]:

@@ -1,10 +1,12 @@
 import hashlib
 import http.server
+import threading
 from pathlib import Path
 
 import pytest
 
 import harness
+from harness.data import downloads
 from harness.data.downloads import Source, fetch
 from harness.errors import Unavailable
 from tests.making import EXAMPLE, command, rows_of
@@ -61,6 +63,37 @@ def test_a_cut_off_download_is_not_kept(serve, monkeypatch):
     with pytest.raises(Unavailable, match="the download failed"):
         fetch(SOURCE, offline=False)
     assert harness.cache().empty
+
+
+@pytest.mark.parametrize("bytes_before_stall", [None, 100])
+def test_a_download_that_stalls_is_tried_again(serve, monkeypatch, bytes_before_stall):
+    requests = []
+    finished = threading.Event()
+
+    class StallsTwice(http.server.SimpleHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            length = bytes_before_stall if len(requests) <= 2 else len(CONTENT)
+            if length is not None:
+                self.send_response(200)
+                self.send_header("Content-Length", str(len(CONTENT)))
+                self.end_headers()
+                self.wfile.write(CONTENT[:length])
+            finished.wait()
+
+    monkeypatch.setattr(downloads, "STALL_SECONDS", 1)
+    monkeypatch.setenv("HARNESS_MIRROR", serve(Path.cwd(), StallsTwice))
+    try:
+        assert fetch(SOURCE, offline=False) == CONTENT
+    finally:
+        finished.set()
+    assert len(requests) == 3
+
+
+def test_a_file_that_the_server_lacks_is_asked_for_once(mirror, capsys):
+    with pytest.raises(Unavailable, match="HTTP 404"):
+        fetch(SOURCE, offline=False)
+    assert capsys.readouterr().err.count("Downloading") == 1
 
 
 def test_other_data_never_stands_in(monkeypatch):
