@@ -206,7 +206,7 @@ def test_pytorch_for_the_cpu_asks_uv_for_the_cpu_build(name):
 
 def test_environments_for_cuda_get_cuda_builds():
     keras = Recipe(find_backend("keras"), "cuda").packages()
-    assert keras == ["keras>=3.4", "tensorflow[and-cuda]>=2.17", "numpy"]
+    assert keras == ["keras>=3.4", "tensorflow[and-cuda]>=2.17", "numpy<2.6"]
     assert Recipe(find_backend("jax@0.5.0"), "cuda").packages()[0] == "jax[cuda12]==0.5.0"
 
 
