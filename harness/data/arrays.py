@@ -22,7 +22,7 @@ def read_npz(path: Path) -> dict[str, Array]:
     """Read every array of an .npz archive, by its name in lower case. Pickles are refused."""
     try:
         with zipfile.ZipFile(path) as archive:
-            refuse_oversized(archive, path.name)
+            refuse_oversized(unpacked_size(archive), path.name)
             arrays = {}
             for member in archive.namelist():
                 if member.endswith(".npy"):
@@ -37,14 +37,17 @@ def read_npz(path: Path) -> dict[str, Array]:
         ) from None
 
 
-def refuse_oversized(archive: zipfile.ZipFile, place: str) -> None:
-    """Raise InputError if the archive would unpack to more than the limit."""
-    size = sum(member.file_size for member in archive.infolist())
+def refuse_oversized(size: int, place: str) -> None:
+    """Raise InputError if a file unpacks to `size` bytes, and that is over the limit."""
     if size > MAX_UNPACKED_BYTES:
         raise InputError(
-            f"{place} unpacks to {size / 2**30:,.0f} GB, "
-            f"and the limit is {MAX_UNPACKED_BYTES // 2**30} GB."
+            f"{place} unpacks to too much data: the limit is {MAX_UNPACKED_BYTES // 2**30} GB."
         )
+
+
+def unpacked_size(archive: zipfile.ZipFile) -> int:
+    """The bytes in all of the archive's files."""
+    return sum(member.file_size for member in archive.infolist())
 
 
 def _read_member(archive: zipfile.ZipFile, member: str, path: Path) -> Array:

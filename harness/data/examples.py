@@ -21,6 +21,9 @@ class FileStyle(BaseModel, frozen=True):
     # If the file had no header, the names that all its columns were given by position.
     placed_names: list[str] = []
     decimal: str | None = None  # the decimal mark, if the numbers showed it
+    separator: str | None = None  # of a text file
+    width: int | None = None  # the number of columns, with those that had no name and no value
+    units: dict[str, str] | None = None  # of the columns of numbers that had one
     # If data.shape made an array of the table, the columns that fill a row of it, in order.
     shaped_columns: list[str] = []
 

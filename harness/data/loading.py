@@ -15,8 +15,31 @@ from harness.data.shaping import shaped
 from harness.data.tables.columns import Kind, type_columns
 from harness.data.tables.raw import RawTable, Wanted
 from harness.data.tables.reading import read_table
-from harness.errors import InputError
+from harness.errors import MAX_CHOICES, InputError
 from harness.task.schema import PATH_KEYS, Data
+
+# The keys that say how to read a user's files, and those that apply only to a table's columns.
+_FILE_KEYS = (
+    "test_path",
+    "header",
+    "skip_rows",
+    "separator",
+    "decimal",
+    "encoding",
+    "sheet",
+    "image_size",
+    "channels",
+)
+_COLUMN_KEYS = (
+    "target",
+    "drop",
+    "max_categories",
+    "missing",
+    "shape",
+    "categories",
+    "numbers",
+    "match_case",
+)
 
 
 def load_examples(data: Data, folder: Path, *, offline: bool) -> Examples:
@@ -25,8 +48,12 @@ def load_examples(data: Data, folder: Path, *, offline: bool) -> Examples:
     Relative paths start from `folder`, which holds the task file.
     """
     if data.dataset is not None:
+        _refuse_keys(data, _FILE_KEYS, "is not read from your files")
         dataset = load_dataset(data.dataset, offline=offline)
         if isinstance(dataset, Examples):
+            _refuse_keys(data, _COLUMN_KEYS, "is labelled images, not a table")
+            if dataset.test_rows:
+                _refuse_keys(data, ["test_fraction"], "has its own test set")
             return dataset
         return examples_from_tables([dataset], data)
     if data.path is None:
@@ -42,13 +69,27 @@ def load_examples(data: Data, folder: Path, *, offline: bool) -> Examples:
     if paths[0].is_dir():
         from harness.data.images import examples_from_folders
 
+        if data.shape is not None:
+            raise InputError("data.shape is for tables and arrays. Images take data.image_size.")
         return examples_from_folders(paths, data)
     if _is_npz(paths[0]):
+        if data.missing is not None:
+            raise InputError("data.missing is for tables. Fill an array's gaps before saving it.")
         examples = _examples_from_archives(paths)
         if data.shape is None:
             return examples
         return replace(examples, x=shaped(examples.x, data.shape, paths[0].name))
     return examples_from_tables(paths, data)
+
+
+def _refuse_keys(data: Data, keys: Sequence[str], reason: str) -> None:
+    """Raise InputError if the task sets one of these keys, which its built-in data set ignores."""
+    for key in keys:
+        if getattr(data, key) != Data.model_fields[key].default:
+            raise InputError(
+                f"data.{key} does not apply, since the data set {data.dataset!r} {reason}. "
+                "Remove the key, or give data.path in place of data.dataset."
+            )
 
 
 def _existing_paths(data: Data, folder: Path) -> list[Path]:
@@ -87,7 +128,10 @@ def examples_from_tables(sources: Sequence[Path | pd.DataFrame], data: Data) -> 
     tables = [read_table(source, data, Wanted(named_in_task)) for source in sources]
     table = tables[0]
     if not data.targets:
-        choices = ", ".join(list(table.columns)[:20])
+        choices = ", ".join(list(table.columns)[:MAX_CHOICES])
+        if len(table.columns) > MAX_CHOICES:
+            last = list(table.columns)[-1]
+            choices += f", and {len(table.columns) - MAX_CHOICES:,} more (the last is {last})"
         raise InputError(f"data.target is missing. Name the column to predict, one of: {choices}.")
     targets = list(dict.fromkeys(table.find(name) for name in data.targets))
     kinds = _column_kinds(table, targets, data)
@@ -127,7 +171,12 @@ def examples_from_tables(sources: Sequence[Path | pd.DataFrame], data: Data) -> 
         test_rows=int(test_has_target.sum()),
         notes=tuple(f"{table.place}: {note}" for note in notes),
         style=FileStyle(
-            placed_names=names_by_position, decimal=typed.decimal, shaped_columns=shaped_columns
+            placed_names=names_by_position,
+            decimal=typed.decimal,
+            separator=table.separator,
+            width=table.width,
+            units=typed.units,
+            shaped_columns=shaped_columns,
         ),
     )
 
@@ -138,7 +187,7 @@ def _column_kinds(table: RawTable, targets: list[str], data: Data) -> dict[str, 
     kinds: dict[str, Kind] = {name: "any" for name in table.columns if name not in dropped}
     for name in targets:
         kinds[name] = "target"
-    for name in map(table.find, data.categories or ()):
+    for name in map(table.find, [*table.categories, *(data.categories or ())]):
         if name in kinds:
             kinds[name] = "category"
     for name in map(table.find, data.numbers or ()):

@@ -1,6 +1,6 @@
 """`predict`: applies a saved model to raw rows, with any backend."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from harness.launch.manifests import Plugin, built_in_backends, find_backend
 from harness.launch.processes import usable_cores
 from harness.launch.scratch import scratch_folder
 from harness.launch.workers import Worker, WorkerFailure
-from harness.models.rows import Source, read_rows
+from harness.models.rows import NewRows, Source, read_rows
 from harness.models.saving import SavedModel, load_model
 from harness.task.files import data_section
 from harness.worker import Array, Layer, Optimizer, Setup, Unsupported, metrics
@@ -38,9 +38,7 @@ def predict(
     saved, layers, weights = load_model(Path(model))
     plugin = _choose_backend(saved, backend)
     loss = saved.task.train.loss
-    as_in_training = saved.task.data.model_dump(include={"match_case", "missing", "shape"})
-    data = data_section(set or {}, **as_in_training)
-    new_rows = read_rows(rows, saved.encoding, data)
+    new_rows = read_new_rows(saved, rows, set or {})
     x = saved.encoding.features(new_rows.rows)
 
     job = Job(_setup_without_training(layers, loss, x), weights, x, timed=False)
@@ -53,6 +51,27 @@ def predict(
         answers.index = rows[0].index
     answers.attrs["notes"] = new_rows.notes
     return answers
+
+
+def read_new_rows(
+    saved: SavedModel, rows: Sequence[Source], settings: Mapping[str, Any]
+) -> NewRows:
+    """Read the rows as they appear to be written or, failing that, as the training file was.
+
+    New rows may be saved in any way, but a few rows of the training file may not show their way.
+    """
+    trained_with = saved.task.data
+    meanings = trained_with.model_dump(include={"match_case", "missing", "shape"})
+    try:
+        return read_rows(rows, saved.encoding, data_section(settings, **meanings))
+    except InputError as error:
+        form = trained_with.model_dump(include={"skip_rows", "encoding", "sheet"})
+        form["separator"] = saved.encoding.style.separator or trained_with.separator
+        form["header"] = not saved.encoding.style.placed_names
+        try:
+            return read_rows(rows, saved.encoding, data_section(settings, **meanings, **form))
+        except InputError:
+            raise error from None
 
 
 def _choose_backend(saved: SavedModel, given: str | Path | None) -> Plugin:

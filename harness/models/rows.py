@@ -130,7 +130,7 @@ def _from_table(source: Path | pd.DataFrame, encoding: Encoding, data: Data) -> 
     kinds: dict[str, Kind] = {}
     for column in encoding.columns:
         kinds[column.name] = "number" if column.categories is None else "category"
-    typed = type_columns(table, kinds, data, encoding.style.decimal)
+    typed = type_columns(table, kinds, data, encoding.style)
 
     frame = typed.frame
     notes = table.notes + typed.notes
@@ -161,13 +161,18 @@ def _with_training_names(table: RawTable, encoding: Encoding) -> RawTable:
     """Name the columns of a table that has no header. It may hold the target's column or not."""
     all_names = encoding.style.placed_names
     feature_names = [name for name in all_names if name not in encoding.targets]
-    names = all_names if len(table.columns) == len(all_names) else feature_names
-    if len(names) != len(table.columns):
+    if table.width == encoding.style.width:
+        return table  # its columns have the same positions, and so the same names
+    columns = list(table.columns.values())
+    if len(columns) != len(feature_names):  # a trailing separator makes an empty column
+        columns = [column for column in columns if column.null_count < len(column)]
+    names = all_names if len(columns) == len(all_names) else feature_names
+    if len(names) != len(columns):
         raise InputError(
-            f"{table.place} has no header and {len(table.columns)} columns, "
+            f"{table.place} has no header and {len(columns)} columns, "
             f"but the model needs {len(feature_names)}."
         )
-    return replace(table, columns=dict(zip(names, table.columns.values(), strict=True)))
+    return replace(table, columns=dict(zip(names, columns, strict=True)))
 
 
 def _in_known_spellings(

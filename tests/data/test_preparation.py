@@ -59,7 +59,7 @@ class Trap:
         ({"x": np.array([Trap()] * 4), "y": np.arange(4)}, "pickled"),
         ({"x": np.ones((8, 2)), "y": np.arange(8) % 4}, "label 3 is beyond the model's outputs"),
         ({"x": np.ones((8, 2)), "y": np.ones(8)}, "one class only"),
-        ({"x": np.full((8, 2), np.inf), "y": np.arange(8) % 3}, "infinity"),
+        ({"x": np.full((8, 2), np.inf), "y": np.arange(8) % 3}, "infinity .* in row 1\\."),
         ({"x": np.ones((8, 2)), "y": np.arange(6) % 3}, "x has 8 rows, but y has 6"),
         ({"features": np.ones((8, 2))}, "It needs x_train"),
     ],
@@ -90,3 +90,20 @@ def test_iris_is_scikit_learns():
     iris = load_iris(as_frame=True)
     expected = iris.data.assign(species=iris.target_names[iris.target])
     assert load_dataset("iris", offline=True).equals(expected)
+
+
+@pytest.mark.parametrize(
+    ("task", "key", "value"),
+    [
+        ("iris", "test_path", "test.csv"),
+        ("iris", "skip_rows", 0),
+        ("iris", "header", False),
+        ("digits", "image_size", [4, 4]),
+        ("digits", "target", "y"),
+        ("digits", "drop", [0]),
+        pytest.param("fashion_mnist", "test_fraction", 0.5, marks=needs_data),
+    ],
+)
+def test_a_key_that_a_built_in_data_set_would_ignore_is_refused(task, key, value):
+    with pytest.raises(harness.InputError, match=f"data.{key} does not apply"):
+        harness.describe(task, set={f"data.{key}": value})

@@ -1,3 +1,4 @@
+import os
 import re
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 import harness
 from harness.data.loading import load_examples
 from harness.task.schema import Data
+from tests.making import needs_data
 
 HEADER = ["size", "price", "town", "label"]
 ROWS = [
@@ -175,3 +177,52 @@ def test_utf8_is_never_taken_for_windows_1252():
     rows = [[f"−{index}.5", "ab"[index % 2]] for index in range(60)]  # a Unicode minus sign
     examples = read(text([["n", "label"], *rows]))
     assert examples.x["n"][:2].tolist() == [-0.5, -1.5]
+
+
+@pytest.mark.parametrize("position", [0, 1, 12, 31])
+@pytest.mark.parametrize("comment", ["#1,2,Oslo,no", "# checked, twice, by hand, today", "# ok"])
+def test_a_comment_line_is_left_out_whatever_its_width(comment, position):
+    rows = [HEADER, *ROWS]
+    rows.insert(position, [comment])
+    examples = read(text(rows))
+    assert_is_the_table(examples)
+    assert "left out" in examples.notes[0]
+
+
+@pytest.mark.parametrize(
+    "cells", [["#ff0000", "#00ff00", "red"] * 10, ['"#1"', *"ab" * 10], ["#N/A", *"12" * 10]]
+)
+def test_a_value_may_start_with_a_hash(cells):
+    examples = read(text([["first", "label"], *[[cell, "x"] for cell in cells]]))
+    assert len(examples.y) == len(cells)
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        ['"Soon" she said', "ok", '"never closed', "fine", 'a 5" disk', "ok"],
+        ["ok", '"opened here', "fine", 'closed here"', "ok"],
+    ],
+)
+def test_tab_separated_text_need_not_be_quoted(messages):
+    content = text([["label", "message"], *[["ham", message] for message in messages]], "\t")
+    assert read(content).x["message"].tolist() == messages
+
+
+@needs_data
+def test_the_sms_collection_keeps_every_message():
+    file = Path(os.environ["HARNESS_DATA"], "sms.tsv")
+    if not file.exists():
+        pytest.skip("HARNESS_DATA has no sms.tsv")
+    assert len(read(None, str(file), target=0).y) == 5574
+
+
+def test_tab_separated_text_may_be_quoted():
+    content = 'label\tmessage\nham\t"two\nlines"\nham\t"a ""b"""\nspam\tc\n'
+    assert read(content).x["message"].tolist() == ["two lines", 'a "b"', "c"]
+
+
+def test_a_missing_target_says_how_many_columns_it_does_not_list():
+    content = text([[f"c{index}" for index in range(21)], ["1"] * 21])
+    with pytest.raises(harness.InputError, match=re.escape("c19, and 1 more (the last is c20)")):
+        read(content, target=None)

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from harness.data.examples import FileStyle
 from harness.data.tables.numbers import (
     MISSING,
     Number,
@@ -20,6 +21,7 @@ from harness.data.tables.numbers import (
     read_number,
 )
 from harness.data.tables.raw import RawTable, name_key, tidy
+from harness.data.tables.units import commonest_unit, refuse_mixed_units
 from harness.errors import InputError
 from harness.task.schema import Data, Marker
 from harness.worker import Array
@@ -43,20 +45,21 @@ class TypedTable:
     frame: pd.DataFrame
     notes: list[str]  # what typing changed
     decimal: str | None  # the decimal mark, if it is known
+    units: dict[str, str]  # of the columns of numbers that have one
 
 
 def type_columns(
-    table: RawTable, kinds: Mapping[str, Kind], data: Data, usual_decimal: str | None = None
+    table: RawTable, kinds: Mapping[str, Kind], data: Data, trained_on: FileStyle | None = None
 ) -> TypedTable:
     """Convert each column in `kinds` to numbers or to categories.
 
-    `usual_decimal` is the decimal mark to assume if the values do not show one.
+    `trained_on` settles what rows to predict are too few to show: the decimal mark and the units.
     """
     markers = {name: _markers_of(name, table, data) for name in kinds}
-    columns = {
-        name: _without_markers(_as_text_or_number(table.columns[name]), markers[name])
-        for name in kinds
-    }
+    columns = {name: _as_text_or_number(table.columns[name]) for name in kinds}
+    for name, column in columns.items():
+        if pa.types.is_string(column.type) or kinds[name] == "category":
+            columns[name] = _without_markers(column, markers[name])
 
     # A sample of each text column shows whether it may be numbers, and with which decimal mark.
     kinds = dict(kinds)
@@ -69,6 +72,7 @@ def type_columns(
             number_texts += sample
         elif kinds[name] != "number":
             kinds[name] = "category"
+    usual_decimal = trained_on.decimal if trained_on else None
     decimal = data.decimal or find_decimal(number_texts, table.place, usual_decimal)
 
     converters = {
@@ -77,6 +81,9 @@ def type_columns(
         )
         for name, kind in kinds.items()
     }
+    if trained_on and trained_on.units is not None:
+        for name, converter in converters.items():
+            converter.unit = trained_on.units.get(name, "")
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         converted = pool.map(_ColumnConverter.convert, converters.values(), columns.values())
         typed_columns = dict(zip(columns, converted, strict=True))
@@ -86,7 +93,8 @@ def type_columns(
         notes.append("numbers have decimal commas")
     for name, converter in converters.items():
         notes += [f"{name!r} {note}" for note in converter.notes]
-    return TypedTable(pd.DataFrame(typed_columns, copy=False), notes, decimal)
+    units = {name: converter.unit for name, converter in converters.items() if converter.unit}
+    return TypedTable(pd.DataFrame(typed_columns, copy=False), notes, decimal, units)
 
 
 def _markers_of(name: str, table: RawTable, data: Data) -> list[Marker]:
@@ -145,6 +153,7 @@ class _ColumnConverter:
     decimal: str
     data: Data
     markers: list[Marker]
+    unit: str | None = None  # known from training, or else found by `convert`; "" for none
     notes: list[str] = field(default_factory=list)
 
     def convert(self, column: pa.ChunkedArray) -> Array | pd.Categorical:
@@ -155,9 +164,10 @@ class _ColumnConverter:
         if numbers is None:
             return self._categories(column)
         # A number can be written in more ways than its marker is, such as -200,0 or -2e2.
-        marker_numbers = [marker for marker in self.markers if not isinstance(marker, str)]
-        if marker_numbers:
-            numbers = np.where(np.isin(numbers, marker_numbers), np.nan, numbers)
+        readings = [read_number(str(marker), ".") for marker in self.markers]
+        marker_values = [number.value for number in readings if number and not number.unit]
+        if marker_values:
+            numbers = np.where(np.isin(numbers, marker_values), np.nan, numbers)
         return self._checked_finite(numbers)
 
     def _numbers(self, column: pa.ChunkedArray) -> Array | None:
@@ -178,13 +188,20 @@ class _ColumnConverter:
         codes, other_texts = pd.factorize(column.filter(is_other).to_pandas())
         readings = self._read_texts(list(other_texts), plain_values=values)
 
-        unit = _commonest_unit(readings)
-        # A unit of letters is on all the numbers or on none: 12a among plain numbers is no number.
-        if unit[:1].isalpha() and np.isfinite(values).sum() > len(codes) / 2:
-            unit = ""
-        has_few_texts = len(other_texts) <= self.data.max_categories
-        if self.kind == "target" and unit[:1].isalpha() and has_few_texts:
-            return None  # classes such as 3G and 4G
+        numbers = [number for number in readings.values() if number]
+        units = Counter(number.unit for number in numbers if number.unit)
+        plain_count = np.isfinite(values).sum()
+        has_mostly_plain = plain_count > len(codes) / 2
+        unit = self.unit or commonest_unit(units, has_mostly_plain)
+
+        is_lettered = unit[:1].isalpha() or (
+            not unit and not plain_count and any(number.multiplier for number in numbers)
+        )
+        if self.kind == "target" and is_lettered and len(other_texts) <= self.data.max_categories:
+            return None  # classes such as 3G and 4G, or 5k and 10k
+        if self.kind != "number":
+            has_plain = plain_count > 0 or any(not number.unit for number in numbers)
+            refuse_mixed_units(units, has_plain, self.place)
 
         other_values = np.full(len(other_texts), np.nan)
         row_counts = np.bincount(codes, minlength=len(other_texts))
@@ -210,19 +227,36 @@ class _ColumnConverter:
                 f"is numbers, so {count:,} value(s) such as {example!r} "
                 "count as missing (see data.categories)"
             )
+        for text, number in readings.items():
+            if number and number.multiplier:
+                self.notes.append(f"has multipliers: {text.strip()!r} is {number.value:,.10g}")
+                break
         if unit:
             self.notes.append(f"is numbers, in {unit}")
+        self.unit = unit
         return values
 
     def _read_texts(self, texts: list[str], plain_values: Array) -> dict[str, Number | None]:
         """Try to read each text as a number, apart from the markers for a missing value."""
         texts = [text for text in texts if not is_missing_marker(text)]
-        readings = {text: read_number(text, self.decimal) for text in texts}
-        if any(readings.values()) or not np.isnan(plain_values).all():
-            return readings
-        # Nothing is a number with the file's decimal mark, so this column may use the other one.
-        other_decimal = "," if self.decimal == "." else "."
-        return {text: read_number(text, other_decimal) for text in texts}
+        has_plain = not np.isnan(plain_values).all()
+        decimal = self.decimal
+        readings = {text: read_number(text, decimal) for text in texts}
+        if not has_plain and not any(readings.values()):
+            # Nothing is a number with the file's decimal mark, so this column may use the other.
+            decimal = "," if decimal == "." else "."
+            readings = {text: read_number(text, decimal) for text in texts}
+
+        # A K or an M on every number is a unit, as in 300K. Among others, it is a multiplier.
+        units = {number.unit for number in readings.values() if number}
+        if has_plain:
+            units.add("")
+        if self.unit is not None:
+            units.add(self.unit)
+        letters = {unit for unit in units if unit.isalpha()}
+        if len(units) > 1 and letters and letters <= {"K", "M"} and self.unit not in letters:
+            return {text: read_number(text, decimal, abbreviated=True) for text in texts}
+        return readings
 
     def _are_few(self, unreadable: int, values: Array) -> bool:
         """Tell whether so few values are unreadable that the column still counts as numbers."""
@@ -269,14 +303,6 @@ class _ColumnConverter:
         new_codes.append(-1)  # a null's code, -1, indexes this last entry, and so stays -1
         categories = pd.Index([spellings[name] for name in sorted_keys], dtype="str")
         return pd.Categorical.from_codes(np.array(new_codes)[codes], categories)
-
-
-def _commonest_unit(readings: Mapping[str, Number | None]) -> str:
-    units = Counter(number.unit for number in readings.values() if number and number.unit)
-    if not units:
-        return ""
-    unit, _count = units.most_common(1)[0]
-    return unit
 
 
 def _tidy_label(text: str) -> str:

@@ -6,7 +6,6 @@ import io
 import itertools
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import charset_normalizer
 import clevercsv
@@ -15,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from harness.data.tables.layout import HEAD_ROWS, assemble, find_layout
-from harness.data.tables.numbers import is_number
+from harness.data.tables.numbers import is_missing_marker, is_number
 from harness.data.tables.raw import RawTable, Wanted
 from harness.errors import InputError
 from harness.task.schema import Data
@@ -25,66 +24,57 @@ from harness.task.schema import Data
 ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 SEPARATORS = [",", ";", "\t", "|"]
 SNIFFED_CHARACTERS = 2**16  # about this much text is searched for the separator
+# Where more of the rows than this start with "#", it is part of their text, as in #ff0000.
+MAX_COMMENT_SHARE = 0.1
 
 
-def read_delimited(path: Path, data: Data, wanted: Wanted) -> RawTable:
+def read_delimited(raw: bytes, data: Data, wanted: Wanted, place: str) -> RawTable:
     """Read a text file, working out its encoding, separator and layout unless `data` sets them."""
-    content, notes = _as_utf8(path, data.encoding)
+    encoding = data.encoding or _detect_encoding(raw)
+    content = _as_utf8(raw, encoding, place)
+    notes = [] if encoding in (data.encoding, "utf_8") else [f"read as {encoding}"]
     lines = _first_lines(content, data)
-    separator = data.separator or _find_separator(lines[data.skip_rows or 0 :])
-    if separator == " ":
+    separator = data.separator or _detect_separator(lines[data.skip_rows or 0 :])
+    is_quoted = separator != "\t" or _has_quoted_tab_values(content)
+    if not is_quoted:
+        notes.append("its quotes do not pair up, so they are read as text")
+    elif separator == " ":
         content = _collapse_spaces(content)
-        lines = _first_lines(content, data)
     elif any(f'{separator} "' in line for line in lines):
         content = _drop_spaces_before_quotes(content, separator)
-        lines = _first_lines(content, data)
 
-    head, start_lines = _parse_head(lines, separator, path.name)
-    layout = find_layout(head, data, wanted, path.name)
+    lines = _first_lines(content, data)
+    head, start_lines = _parse_head(lines, separator, is_quoted, place)
+    layout = find_layout(head, data, wanted, place)
     text_above_data = "".join(lines[: start_lines[layout.start]])
     body = pa.py_buffer(content).slice(len(text_above_data.encode()))
-    columns, comment_count = _parse_body(body, separator, layout.width, path.name, content)
+    table, comment_count = _parse_body(body, separator, is_quoted, layout.width, place, content)
+    if not wanted.every_row:
+        rows = _without_full_width_comments(table, content, separator)
+        comment_count += len(table) - len(rows)
+        table = rows
     if comment_count:
         notes.append(f"left out {comment_count} comment line(s)")
-    return assemble(columns, replace(layout, notes=notes + layout.notes), path.name)
+    layout = replace(layout, notes=notes + layout.notes)
+    return replace(assemble(table.columns, layout, place), separator=separator)
 
 
-def _as_utf8(path: Path, encoding: str | None) -> tuple[bytes, list[str]]:
-    """Return the file's text as UTF-8, and a note if it was found to be in another encoding."""
-    raw = path.read_bytes()
-    notes = []
-    text = None
+def _detect_encoding(raw: bytes) -> str:
+    matches = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=100)
+    return min((match.encoding for match in matches), key=ENCODINGS.index, default="utf_8")
+
+
+def _as_utf8(raw: bytes, encoding: str, place: str) -> bytes:
     try:
-        if encoding is not None:
-            text = raw.decode(encoding)
-        else:
-            match = _detect_encoding(raw)
-            if match is not None:
-                text = str(match)
-                if match.encoding != "utf_8":
-                    notes.append(f"read as {match.encoding}")
+        text = raw.decode(encoding)
+        if text[:1000].count("\0") > 2:  # text may hold a stray NUL or two
+            raise UnicodeError("it has NUL characters")
     except (LookupError, UnicodeError) as error:
         raise InputError(
-            f"{path.name} cannot be read as {encoding} ({error}). Check data.encoding."
+            f"{place} is not text in {encoding} ({error}). Set data.encoding, "
+            "or give the file its true ending, such as .parquet, .xlsx, .npz or .gz."
         ) from None
-    if text is None or _looks_binary(text):
-        raise InputError(
-            f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Set data.encoding, "
-            "or give the file its true ending: .parquet, .xlsx or .npz."
-        )
-    return text.encode().removeprefix(codecs.BOM_UTF8), notes
-
-
-def _detect_encoding(raw: bytes) -> charset_normalizer.CharsetMatch | None:
-    matches = charset_normalizer.from_bytes(
-        raw, cp_isolation=ENCODINGS, threshold=100, enable_fallback=False
-    )
-    return min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
-
-
-def _looks_binary(text: str) -> bool:
-    """Text may hold a stray NUL or two, but not many, and not nothing else."""
-    return text[:1000].count("\0") > 2 or text == "\0"
+    return text.encode().removeprefix(codecs.BOM_UTF8)
 
 
 def _first_lines(content: bytes, data: Data) -> list[str]:
@@ -105,19 +95,16 @@ def _drop_spaces_before_quotes(content: bytes, separator: str) -> bytes:
     return re.sub(quoted_value + b"|" + spaces_before_quote, rb"\1\2", content)
 
 
-def _find_separator(lines: list[str]) -> str:
+def _detect_separator(lines: list[str]) -> str:
     # Sample the last of the lines, since the first may be a title.
     longest_line = max((len(line) for line in lines), default=1)
     line_count = max(2, SNIFFED_CHARACTERS // longest_line)
     sample = "".join(lines[-line_count:]).replace("\0", "")
-
-    separator = max(SEPARATORS, key=sample.count)
-    if sample.strip():
-        dialect = clevercsv.Detector().detect(sample, delimiters=SEPARATORS)
-        if dialect and dialect.delimiter:
-            separator = dialect.delimiter
+    dialect = clevercsv.Detector().detect(sample, delimiters=SEPARATORS)
+    separator = (dialect and dialect.delimiter) or ","  # a single column has none
     if separator != "\t" and separator in sample:
         return separator
+    # The detector cannot tell spaces between columns from those in a name or a date.
     return " " if _is_aligned_by_spaces(sample, separator) else separator
 
 
@@ -147,12 +134,14 @@ def _count_numbers(rows: list[list[str]]) -> int:
     return sum(is_number(cell) for cell in itertools.chain.from_iterable(rows))
 
 
-def _parse_head(lines: list[str], separator: str, place: str) -> tuple[list[list[str]], list[int]]:
+def _parse_head(
+    lines: list[str], separator: str, is_quoted: bool, place: str
+) -> tuple[list[list[str]], list[int]]:
     """Return the rows, and the index of the line at which each starts, followed by the end.
 
     Rows and lines differ where a quoted value holds a line break.
     """
-    reader = csv.reader(lines, delimiter=separator)
+    reader = csv.reader(lines, delimiter=separator, quotechar='"' if is_quoted else None)
     rows = []
     start_lines = [0]
     try:
@@ -167,16 +156,16 @@ def _parse_head(lines: list[str], separator: str, place: str) -> tuple[list[list
 
 
 def _parse_body(
-    body: pa.Buffer, separator: str, width: int, place: str, content: bytes
-) -> tuple[list[pa.ChunkedArray], int]:
-    """Return the columns, and the number of comment lines that were left out.
+    body: pa.Buffer, separator: str, is_quoted: bool, width: int, place: str, content: bytes
+) -> tuple[pa.Table, int]:
+    """Return the rows, and the number of comment lines that were left out.
 
     Every value stays text, so that one piece of code types the columns of every kind of file.
     `content` is the whole file, in which an error's line is looked up.
     """
-    if not body.size:
-        return [pa.chunked_array([], pa.string()) for _ in range(width)], 0
     names = [str(position) for position in range(width)]
+    if not body.size:
+        return pa.table({name: pa.array([], pa.string()) for name in names}), 0
     comments = []
     ragged_rows = []
 
@@ -192,7 +181,10 @@ def _parse_body(
 
     read_options = pyarrow.csv.ReadOptions(column_names=names, block_size=2**23)
     parse_options = pyarrow.csv.ParseOptions(
-        delimiter=separator, newlines_in_values=True, invalid_row_handler=on_row_of_wrong_width
+        delimiter=separator,
+        quote_char='"' if is_quoted else False,
+        newlines_in_values=True,
+        invalid_row_handler=on_row_of_wrong_width,
     )
     convert_options = pyarrow.csv.ConvertOptions(
         column_types=dict.fromkeys(names, pa.string()),
@@ -207,9 +199,14 @@ def _parse_body(
         raise InputError(
             f"{place} is not a table: {error}. Check it for an unclosed quote."
         ) from None
+    # A value of several lines may really be rows that a stray quote swallowed, which Arrow allows.
     if b'"' in content and any(_has_line_break(column) for column in table.columns):
-        _refuse_stray_quotes(content, separator, place)
-    return table.columns, len(comments)
+        line = _find_stray_quote(content, separator)
+        if line is not None:
+            raise InputError(
+                f"{place} has a stray quote in line {line:,}, which may swallow rows. Mend it."
+            )
+    return table, len(comments)
 
 
 def _ragged_row_error(
@@ -231,19 +228,44 @@ def _has_line_break(column: pa.ChunkedArray) -> bool:
     return bool(pc.any(pc.match_substring(column, "\n")).as_py())
 
 
-def _refuse_stray_quotes(content: bytes, separator: str, place: str) -> None:
-    """Parse the file again, strictly.
+def _has_quoted_tab_values(content: bytes) -> bool:
+    """Tell whether quotes enclose values. Many programs write tab-separated text without any."""
+    if re.search(rb'\t"[^"\n]*\n', content):
+        # The quote runs past its line's end, which it cannot if every line is a whole row.
+        tab_counts = {line.count(b"\t") for line in content.splitlines() if line}
+        if len(tab_counts) == 1:
+            return False
+    return _find_stray_quote(content, "\t") is None
 
-    A value of several lines may really be rows that a stray quote swallowed, which Arrow allows.
-    """
+
+def _find_stray_quote(content: bytes, separator: str) -> int | None:
+    """Parse the file strictly, and return the number of the line at which that fails, if any."""
+    if b'"' not in content:
+        return None
     stream = io.StringIO(content.decode(), newline="")
-    reader = csv.reader(stream, delimiter=separator, strict=True)
+    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
     last_good_line = 0
     try:
         for _ in reader:
             last_good_line = reader.line_num
     except csv.Error:
-        raise InputError(
-            f"{place} has a stray quote in line {last_good_line + 1:,}, "
-            "which may swallow rows. Mend it."
-        ) from None
+        return last_good_line + 1
+    return None
+
+
+def _without_full_width_comments(table: pa.Table, content: bytes, separator: str) -> pa.Table:
+    """Leave out the comment lines that parse as rows, such as a row that was commented out."""
+    first_column = table.column(0)
+    if not pc.any(pc.match_substring_regex(first_column, r"^\s*#")).as_py():
+        return table
+    # The table no longer shows quotes, and a quoted "#" starts no comment. Nor does #N/A.
+    line_start = rf"(?:^|[\r\n])( *#[^\r\n{re.escape(separator)}]*)"
+    cells = [
+        cell for cell in re.findall(line_start, content.decode()) if not is_missing_marker(cell)
+    ]
+    is_comment = pc.is_in(first_column, pa.array(cells, pa.string()))
+    rows = table.filter(pc.invert(is_comment))
+    are_few = len(table) - len(rows) <= max(1, MAX_COMMENT_SHARE * len(table))
+    other_cells = rows.column(0).drop_null()[:HEAD_ROWS].to_pylist()
+    are_among_numbers = sum(map(is_number, other_cells)) > len(other_cells) / 2
+    return rows if are_few or are_among_numbers else table

@@ -48,7 +48,7 @@ def find_layout(head: Sequence[Row], data: Data, wanted: Wanted, place: str) -> 
     width, numeric = _width_and_numeric_columns(list(rows.values()))
 
     # The table's top row is its header or, if it has none, its first row of data.
-    top = min(rows) if data.skip_rows is not None else _find_top_row(rows, width, numeric)
+    top = min(rows) if data.skip_rows is not None else _find_top_row(rows, width, numeric, wanted)
     titles = [row for index, row in rows.items() if index < top]
     below = {index: row for index, row in rows.items() if index > top}
     has_header = data.header
@@ -91,7 +91,8 @@ def assemble(columns: Sequence[pa.ChunkedArray], layout: Layout, place: str) -> 
     names = header[: layout.width]
     while len(names) < layout.width:
         names.append("")
-    return RawTable(place, name_columns(names, table.columns), bool(header), notes)
+    named = name_columns(names, table.columns, keep_empty=layout.every_row)
+    return RawTable(place, named, bool(header), notes, layout.width)
 
 
 def _refuse_ragged_header(
@@ -149,6 +150,12 @@ def _count_filled(row: Row) -> int:
     return len([cell for cell in row if cell.strip()])
 
 
+def _count_wanted(row: Row, wanted: Wanted) -> int:
+    """How many of the wanted names the row holds. A name that is a number could be data."""
+    wanted_keys = {name_key(name) for name in wanted.names if not is_number(name)}
+    return len(wanted_keys & {name_key(cell) for cell in row})
+
+
 def _cells_at(row: Row, positions: list[int]) -> dict[int, str]:
     """The row's cells at those of the positions that it is long enough to have."""
     return {position: row[position] for position in positions if position < len(row)}
@@ -169,10 +176,11 @@ def _is_data(row: Row, width: int, numeric: list[int]) -> bool:
     return numbers > 1 or _count_filled(row) > width / 2
 
 
-def _find_top_row(rows: dict[int, Row], width: int, numeric: list[int]) -> int:
+def _find_top_row(rows: dict[int, Row], width: int, numeric: list[int], wanted: Wanted) -> int:
     """The index of the first row below any title.
 
-    That is the first of the fullest rows above the data or, failing that, the first row of data.
+    That is the row above the data with the most wanted names, or else the first of the fullest
+    such rows or, failing that, the first row of data.
     """
     above_data: list[int] = []
     for index, row in rows.items():
@@ -191,6 +199,14 @@ def _find_top_row(rows: dict[int, Row], width: int, numeric: list[int]) -> int:
     def fullness(index: int) -> int:
         return _count_filled(rows[index]) if spans_table(index) else 0
 
+    def rank(index: int) -> tuple[int, int]:
+        return _count_wanted(rows[index], wanted), fullness(index)
+
+    named = [
+        index for index in candidates if spans_table(index) and _count_wanted(rows[index], wanted)
+    ]
+    if named:
+        return max(named, key=rank)
     if not numeric:  # with no column of numbers, nothing shows where the data starts
         for index in candidates:
             if is_mostly_filled(index):
@@ -206,8 +222,7 @@ def _find_top_row(rows: dict[int, Row], width: int, numeric: list[int]) -> int:
 
 def _is_header(row: Row, rest: list[Row], numeric: list[int], wanted: Wanted, place: str) -> bool:
     """Tell whether the top row holds names, given the rows below it. Raise InputError if unsure."""
-    wanted_keys = {name_key(name) for name in wanted.names if not is_number(name)}
-    if any(name_key(cell) in wanted_keys for cell in row):
+    if _count_wanted(row, wanted):
         return True
     numbers, words = _count_numbers_and_words(row, numeric)
     if words > numbers:

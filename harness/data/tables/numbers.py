@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 
 from harness.errors import InputError
 
@@ -30,6 +31,11 @@ MISSING_NUMBER = MISSING | {
     "#ref!",
     "#num!",
 }
+CURRENCIES = "$€£¥₹"
+# The powers of ten that a word after a number stands for.
+_MULTIPLIERS = {"k": 3, "thousand": 3, "mn": 6, "million": 6, "bn": 9, "billion": 9}
+# These are also units, such as metres, so they multiply only an amount of money, or on request.
+_SHORT_MULTIPLIERS = {"K": 3, "m": 6, "M": 6, "MM": 6, "b": 9, "B": 9, "T": 12}
 
 
 @dataclass(frozen=True)
@@ -38,12 +44,13 @@ class Number:
 
     value: float
     unit: str  # such as "$" or "kg", or empty
+    multiplier: str = ""  # such as the "k" of 5k, which `value` already includes
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    currency = "[$€£¥₹]"
+    currency = f"[{CURRENCIES}]"
     grouped_digits = rf"[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+"  # 1,234 or 1 234 or 1'234
-    unit_word = r"[^\W\d_][^\d\s.,]{0,7}"  # a letter and up to seven more characters, as in km/h
+    unit_word = rf"[^\W\d_][^\d\s.,{CURRENCIES}]{{0,7}}"  # up to eight characters, as in km/h
     parts = [
         r"(?P<sign>[-+(]?) ?",  # accountants write a negative number in brackets
         rf"(?P<currency>{currency}?) ?",
@@ -52,7 +59,8 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
         rf"(?:[{decimal}](?P<fraction>\d*))?",
         r"(?P<exponent>[eE][-+]?\d+)?",
         r"(?P<end>[-)]?)",  # a trailing minus, or the closing bracket
-        rf"(?: ?(?P<unit>{currency}|%|{unit_word}))?",
+        rf"(?:(?P<gap> ?)(?P<word>%|{unit_word}))?",
+        rf"(?: ?(?P<currency_after>{currency}))?",
     ]
     return re.compile("".join(parts), re.ASCII)
 
@@ -68,11 +76,16 @@ def is_missing_marker(text: str) -> bool:
     return text.strip().casefold() in MISSING_NUMBER
 
 
-def read_number(text: str, decimal: str) -> Number | None:
-    """Read a number that has the given decimal mark. Return None if the text is no such number."""
+def read_number(text: str, decimal: str, *, abbreviated: bool = False) -> Number | None:
+    """Read a number that has the given decimal mark. Return None if the text is no such number.
+
+    With `abbreviated`, the letters of 5K and 2M are multipliers even without a currency sign.
+    """
     text = unicodedata.normalize("NFKC", text).strip().replace("−", "-").replace("–", "-")
     if text.lstrip("+-").casefold() in ("inf", "infinity", "∞"):
         return Number(float("inf"), "")
+    if text.startswith("(") and text.endswith(")"):  # the brackets may enclose a unit too
+        text = f"-{text[1:-1]}"
     match = _PATTERNS[decimal].fullmatch(text)
     if not match:
         return None
@@ -83,11 +96,19 @@ def read_number(text: str, decimal: str) -> Number | None:
 
     whole = re.sub("[^0-9]", "", match["whole"])
     fraction = match["fraction"] or "0"
-    exponent = match["exponent"] or ""
-    value = float(f"{whole}.{fraction}{exponent}")
+    value = float(f"{whole}.{fraction}{match['exponent'] or ''}")
     if match["sign"] in ("-", "(") or match["minus_after_currency"] or match["end"] == "-":
         value = -value
-    return Number(value, match["currency"] or match["unit"] or "")
+
+    currency = match["currency"] or match["currency_after"] or ""
+    word = match["word"] or ""
+    power = _MULTIPLIERS.get(word.lower() if len(word) > 1 else word)
+    if power is None and (currency or (abbreviated and word in ("K", "M") and not match["gap"])):
+        power = _SHORT_MULTIPLIERS.get(word)
+    if power is None:
+        return Number(value, currency + word)
+    # Decimal keeps 1.1k at exactly 1100.
+    return Number(float(Decimal(str(value)).scaleb(power)), currency, multiplier=word)
 
 
 def is_number(text: str) -> bool:

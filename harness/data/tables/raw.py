@@ -29,6 +29,9 @@ class RawTable:
     columns: dict[str, pa.ChunkedArray]
     has_header: bool = True
     notes: list[str] = field(default_factory=list)
+    width: int | None = None  # the file's columns, with those that `name_columns` dropped
+    separator: str | None = None  # of a text file
+    categories: Sequence[str] = ()  # the columns that the file itself declares as such
 
     def find(self, name: ColumnName) -> str:
         """Return the exact name of the column that a user means.
@@ -92,11 +95,12 @@ def name_key(name: str) -> str:
 
 
 def name_columns(
-    names: Sequence[str], columns: Sequence[pa.ChunkedArray]
+    names: Sequence[str], columns: Sequence[pa.ChunkedArray], *, keep_empty: bool
 ) -> dict[str, pa.ChunkedArray]:
     """Give every column a name. A repeated name gets a number, and a blank one the position.
 
     A column with neither a name nor any value comes from a trailing separator, and is dropped.
+    `keep_empty` is for rows to predict, which may be too few to show a column's rare values.
     """
     prefix = "unnamed" if any(names) else "column"
     table = {}
@@ -104,7 +108,7 @@ def name_columns(
     for position, (written, column) in enumerate(zip(names, columns, strict=True), start=1):
         name = tidy(written)
         if not name:
-            if column.null_count == len(column):
+            if column.null_count == len(column) and not keep_empty:
                 continue
             name = f"{prefix}{position}"
         seen[name] += 1
