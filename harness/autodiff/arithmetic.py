@@ -15,8 +15,9 @@ from harness.worker import Array
 ROUNDOFF = 2.0**-24  # float32's
 ELEMENTWISE_ERROR = 2 * ROUNDOFF
 # At worst, a running total drifts by a quarter of ROUNDOFF for each term. The tolerance comes to
-# about sixteen deviations of the simulated error, so this much is simulated.
-DRIFT = 1 / 4 / 16
+# about 32 times what is simulated: its margin of 8, the largest of many draws, and a size that
+# counts both the value and the tensor's typical one.
+DRIFT = 1 / 4 / 32
 BLOCK = 2**15  # values that get their noise at once, so that temporaries stay in the cache
 
 

@@ -38,8 +38,12 @@ class BatchNorm(Kind):
     @staticmethod
     def forward(run: Pass, layer: Layer, x: Value) -> Value:
         if run.training:
-            centred = x - _batch_statistic(run, layer, "mean", x)
-            variance = _batch_statistic(run, layer, "variance", centred * centred)
+            mean = _batch_statistic(run, layer, "mean", x)
+            centred = x - mean
+            # The variance's exact gradient through the mean is zero. Fused kernels leave that path
+            # out, and so keep a rounding error that it would cancel.
+            spread = x - mean.data
+            variance = _batch_statistic(run, layer, "variance", spread * spread)
         else:
             centred = x - run.tensor(layer, "mean")
             variance = run.tensor(layer, "variance")

@@ -18,6 +18,9 @@ VALUES_PER_PASS = 500_000  # more distinct rows are used while a pass computes a
 def count_distinct_rows(setup: Setup, weights: Weights) -> int:
     """How many rows the reference can afford in one pass."""
     affordable = VALUES_PER_PASS // values_per_row(setup, weights)
+    # A backend may rightly ignore the order where one batch holds all the rows.
+    if setup.batch_size == len(setup.x) <= affordable:
+        return len(setup.x)
     return min(max(affordable, MIN_DISTINCT_ROWS), MAX_DISTINCT_ROWS)
 
 

@@ -18,15 +18,13 @@ from harness.proof.findings import Findings
 from harness.proof.masks import check_masks
 from harness.proof.optimizers import State, build_optimizer
 from harness.proof.reference import LOSSES
-from harness.proof.replays import MAX_EPOCHS
-from harness.proof.trials import evaluate_briefly, run_trial
+from harness.proof.trials import MAX_EPOCHS, evaluate_briefly, run_trial
 from harness.worker import (
     Array,
     Backend,
     Layer,
     Optimizer,
     Setup,
-    Unsupported,
     Weights,
     tensor_specs,
     walk,
@@ -34,6 +32,8 @@ from harness.worker import (
 
 WATCHED_EPOCHS = 4  # the first two and the last two
 WANTED_VALUES = 2**14
+WANTED_DROPS = 40  # in each watched epoch; fewer could not be told from none
+MAX_VALUES = 2**20
 MAX_WATCHED_ROWS = 512
 MAX_TRIAL_VALUES = 2e8  # the epochs in between stop once they have masked about so many
 # The steps are so small that the outputs stay at zero, and so each gradient is known in advance.
@@ -69,12 +69,7 @@ def check_dropout(findings: Findings, backend_type: type[Backend], setup: Setup)
     distinct = {(layer.rate, layer.input): layer for layer in walk(setup.layers) if layer.rate}
     for layer in distinct.values():
         findings.progress(f"proof: the masks of dropout layer {layer.name}")
-        try:
-            factors = _reveal_masks(backend_type, setup, layer)
-        except Unsupported as refusal:
-            findings.doubt(f"the backend refuses the model that checks its dropout: {refusal}")
-            return
-        check_masks(findings, layer, factors)
+        check_masks(findings, layer, _reveal_masks(backend_type, setup, layer))
 
 
 @dataclass(frozen=True)
@@ -90,11 +85,23 @@ class _Schedule:
         return math.prod(self.watched_shape)
 
 
-def _plan(setup: Setup, row_values: int) -> _Schedule:
+def _needed_values(rate: float) -> float:
+    return min(MAX_VALUES, WATCHED_EPOCHS * WANTED_DROPS / min(rate, 1 - rate))
+
+
+def _widened(layer: Layer) -> Layer:
+    """A few small rows may be too few for an extreme rate. They then get more channels."""
+    values = MAX_WATCHED_ROWS * math.prod(layer.input)
+    channels = layer.input[-1] * math.ceil(_needed_values(layer.rate) / values)
+    return replace(layer, input=(*layer.input[:-1], channels))
+
+
+def _plan(setup: Setup, row_values: int, rate: float) -> _Schedule:
     size = setup.batch_size
-    wanted_rows = min(MAX_WATCHED_ROWS, math.ceil(WANTED_VALUES / row_values))
+    wanted_values = max(WANTED_VALUES, _needed_values(rate))
+    wanted_rows = min(MAX_WATCHED_ROWS, math.ceil(wanted_values / row_values))
     rows = min(size, max(2, wanted_rows // (2 * WATCHED_EPOCHS)))
-    steps = max(2, wanted_rows // (rows * WATCHED_EPOCHS))
+    steps = max(2, math.ceil(wanted_rows / (rows * WATCHED_EPOCHS)))
     blank = WATCHED_EPOCHS * steps * rows
 
     batches = np.full((WATCHED_EPOCHS, steps, size), blank)
@@ -113,7 +120,8 @@ def _plan(setup: Setup, row_values: int) -> _Schedule:
 
 def _reveal_masks(backend_type: type[Backend], setup: Setup, layer: Layer) -> Array:
     """What dropout multiplied the watched rows by: (epoch, step, row, *the row's shape)."""
-    schedule = _plan(setup, math.prod(layer.input))
+    layer = _widened(layer)
+    schedule = _plan(setup, math.prod(layer.input), layer.rate)
     trial = _trial_setup(setup, layer, schedule)
     backend = backend_type(trial)
     zeros = {spec.key: np.zeros(spec.shape, np.float32) for spec in tensor_specs(trial.layers)}
@@ -142,17 +150,27 @@ def _trial_setup(setup: Setup, layer: Layer, schedule: _Schedule) -> Setup:
     rows += -rows % setup.batch_size  # a short batch would only be compiled for nothing
     x = np.zeros((rows, *shape), np.float32)
     x[: schedule.watched] = 1
-    labels = np.arange(rows, dtype=np.int32) % classes
-    one_hot = (labels[:, None] == np.arange(classes)).astype(np.float32)
-
-    optimizer = replace(setup.optimizer, learning_rate=STEP_SIZE)
-    if optimizer.type != "sgd":
-        rate = STEP_SIZE * HUGE_EPSILON
-        optimizer = replace(optimizer, learning_rate=rate, epsilon=HUGE_EPSILON)
+    optimizer = linear_optimizer(setup.optimizer, STEP_SIZE)
     # As many steps as the timed run, so that the backend chooses the same loop.
     epochs = math.ceil(setup.epochs * setup.steps_per_epoch * setup.batch_size / rows)
-    y = labels if setup.y.ndim == 1 else one_hot
+    y = targets_for(setup, rows, classes)
     return replace(setup, layers=tuple(layers), optimizer=optimizer, x=x, y=y, epochs=epochs)
+
+
+def linear_optimizer(settings: Optimizer, step_size: float) -> Optimizer:
+    """The same kind of optimizer, set so that its updates are proportional to the gradients."""
+    settings = replace(settings, learning_rate=step_size, weight_decay=0.0)
+    if settings.type == "sgd":
+        return settings
+    return replace(settings, learning_rate=step_size * HUGE_EPSILON, epsilon=HUGE_EPSILON)
+
+
+def targets_for(setup: Setup, rows: int, classes: int) -> Array:
+    """Targets for the task's loss, which give the rows each class in turn."""
+    labels = np.arange(rows, dtype=np.int32) % classes
+    if setup.y.ndim == 1:
+        return labels
+    return (labels[:, None] == np.arange(classes)).astype(np.float32)
 
 
 def _pull_of_label(trial: Setup) -> float:

@@ -29,6 +29,7 @@ NEGLIGIBLE = 1e-4  # of the model's largest gradient
 class FirstSteps:
     """What the backend did in the checked steps, for the checks that build on them."""
 
+    distinct_rows: int  # that the reference can afford in a batch
     losses: list[float | None]
     after_first: Path  # snapshots
     after_last: Path
@@ -40,6 +41,7 @@ def check_first_steps(
     backend: Backend,
     start: Weights,
     batches: list[Array],
+    distinct_rows: int,
     x: Array,
     snapshots: Snapshots,
 ) -> FirstSteps:
@@ -74,7 +76,7 @@ def check_first_steps(
         when = f"after step {len(batches)}"
         check_outputs(findings, when, setup, weights, x, outputs(backend, x))
         checker.judge_resolution()
-    return FirstSteps(losses, files[0], files[-1], checker.gradient_sizes)
+    return FirstSteps(distinct_rows, losses, files[0], files[-1], checker.gradient_sizes)
 
 
 class _UpdateChecker:

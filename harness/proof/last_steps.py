@@ -1,8 +1,9 @@
-"""Checks the timed loop as it is at its end: its rate, its mode, and whether it still trains.
+"""Checks a long training as it is at its end: its rate, its mode, and whether it still trains.
 
 Once the final weights are recorded, the same `train` call gets a few more epochs of one step each.
 """
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from harness.proof.steps import Step, follow_step, sample
 from harness.proof.tolerance import Expected
 from harness.proof.trials import Snapshots
 from harness.proof.updates import UpdateBounds, rounding_of_update
-from harness.worker import Array, Backend, Setup, Weights, metrics
+from harness.worker import Array, Backend, Setup, Weights, metrics, tensor_specs
 from harness.worker.training import outputs
 
 EXTRA_STEPS = 3  # two determine Adam's state, and the third tests it
@@ -31,9 +32,23 @@ VISIBLE_ROUNDOFFS = 100
 SMALLEST_UPDATE = 1e-12
 
 
+@dataclass(frozen=True)
+class ExtraSteps:
+    """Steps that followed a training in the same `train` call, each as an epoch of its own."""
+
+    steps_before: int
+    when: str  # what they followed, for messages
+    start: Weights
+    batches: list[Array]
+    files: list[Path]  # the weights after each
+    losses: list[float | None]
+
+
 def hard_batches(backend: Backend, distinct: int, random: np.random.RandomState) -> list[Array]:
     """Batches of rows that the model still gets wrong. On the rest it would hardly move."""
     setup = backend.setup
+    if distinct == len(setup.x):
+        return [fill_batch(random.permutation(distinct), setup.batch_size, random)] * EXTRA_STEPS
     needed = EXTRA_STEPS * distinct
     candidates = random.permutation(len(setup.x))[: CANDIDATES_PER_ROW * needed]
     found = outputs(backend, setup.x[candidates])
@@ -46,69 +61,67 @@ def hard_batches(backend: Backend, distinct: int, random: np.random.RandomState)
 
 
 def check_last_steps(
-    findings: Findings,
-    setup: Setup,
-    final: Weights,
-    batches: list[Array],
-    files: list[Path],
-    losses: list[float | None],
+    findings: Findings, setup: Setup, extra: ExtraSteps, early_sizes: dict[str, float]
 ) -> None:
-    """Compare the extra steps. `files` hold the weights after each."""
+    """Compare the extra steps with the reference, as far as the model's dropout allows."""
+    _check_still_training(setup, extra, early_sizes)
+    if has_dropout(setup):
+        return
     steps = []
-    weights = final
-    for number, (batch, file, loss) in enumerate(zip(batches, files, losses, strict=True), 1):
-        findings.progress(f"proof: step {number} of {len(batches)} after the last epoch")
+    weights = extra.start
+    for index, batch in enumerate(extra.batches):
+        when = f"step {index + 1} after {extra.when}"
+        findings.progress(f"proof: {when}")
         before = weights
-        weights = Snapshots.load(file)
-        step = follow_step(setup, batch, before, weights, loss)
+        weights = Snapshots.load(extra.files[index])
+        step = follow_step(setup, batch, before, weights, extra.losses[index])
         if step.has_diverged:
-            findings.doubt("the steps after the last epoch overflow float32")
+            findings.doubt(f"the steps after {extra.when} overflow float32")
             return
-        check_statistics(findings, _when(setup, number), setup, step)
-        check_loss(findings, _when(setup, number), setup, step)
+        check_statistics(findings, when, setup, step)
+        check_loss(findings, when, setup, step)
         steps.append(step)
-    _check_updates(findings, setup, steps)
+    _check_updates(findings, setup, extra, steps)
 
 
-def check_still_training(
-    setup: Setup, final: Weights, batch: Array, later: Weights, early_sizes: dict[str, float]
-) -> None:
-    """Tensors that should visibly move in the extra steps must not stand still.
+def should_move(
+    setup: Setup, weights: Weights, batch: Array, steps_before: int, early_sizes: dict[str, float]
+) -> list[str]:
+    """The tensors that a step on this batch must visibly change, whatever the optimizer's state.
 
-    Adam's state could explain that away, with a second moment beyond any gradient that was seen.
-    Under dropout, whose masks are unknown, nothing more than this can be checked.
+    Adam's state could hold any tensor still, with a second moment beyond all the gradients seen.
     """
-    gradients = differentiate(setup, final, batch).gradients
-    frozen = []
-    for key, whole_gradient in gradients.items():
+    keys = []
+    for key, whole_gradient in differentiate(setup, weights, batch).gradients.items():
         gradient = {key: sample(whole_gradient)}
-        weights = {key: sample(final[key])}
+        tensor = {key: sample(weights[key])}
         ceiling = LARGEST_GRADIENT * max(early_sizes.get(key, 0.0), np.abs(gradient[key]).max())
-        state = State(_steps_taken(setup), second_moment={key: np.array(ceiling**2)})
-        updates, _ = build_optimizer(setup.optimizer)(gradient, state, weights)
-        visible = VISIBLE_ROUNDOFFS * ROUNDOFF * np.abs(weights[key]) + SMALLEST_UPDATE
-        if np.any(np.abs(updates[key]) > visible) and np.array_equal(final[key], later[key]):
-            frozen.append(key)
-    # Masks may by chance keep every gradient from one tensor.
-    has_moved = any(not np.array_equal(final[key], later[key]) for key in gradients)
-    if frozen and not (has_moved and has_dropout(setup)):
-        raise Mismatch(
-            f"{EXTRA_STEPS} more steps after epoch {setup.epochs} did not change {frozen[0]}: "
-            f"the backend had stopped training{' it' if has_moved else ''}."
-        )
+        state = State(steps_before, second_moment={key: np.array(ceiling**2)})
+        updates, _ = build_optimizer(setup.optimizer)(gradient, state, tensor)
+        visible = VISIBLE_ROUNDOFFS * ROUNDOFF * np.abs(tensor[key]) + SMALLEST_UPDATE
+        if np.any(np.abs(updates[key]) > visible):
+            keys.append(key)
+    return keys
 
 
-def _steps_taken(setup: Setup) -> int:
-    return setup.epochs * setup.steps_per_epoch
+def _check_still_training(setup: Setup, extra: ExtraSteps, early_sizes: dict[str, float]) -> None:
+    end = Snapshots.load(extra.files[-1])
+    trained = [spec.key for spec in tensor_specs(setup.layers) if spec.trained]
+    still = [key for key in trained if np.array_equal(extra.start[key], end[key])]
+    # Dropout's masks may by chance keep every gradient from one tensor.
+    if not still or (has_dropout(setup) and still != trained):
+        return
+    for key in should_move(setup, extra.start, extra.batches[0], extra.steps_before, early_sizes):
+        if key in still:
+            raise Mismatch(
+                f"{EXTRA_STEPS} more steps after {extra.when} did not change {key}, "
+                "which should have moved."
+            )
 
 
-def _when(setup: Setup, number: int) -> str:
-    return f"step {number} after epoch {setup.epochs}"
-
-
-def _check_updates(findings: Findings, setup: Setup, steps: list[Step]) -> None:
+def _check_updates(findings: Findings, setup: Setup, extra: ExtraSteps, steps: list[Step]) -> None:
     """Each weight's updates must follow from some state of the optimizer."""
-    states = possible_states(setup.optimizer, steps, _steps_taken(setup))
+    states = possible_states(setup.optimizer, steps, extra.steps_before)
     bounds = UpdateBounds(setup.optimizer, states)
     first, *later = steps
     # The first step's gradient goes into the state, so its slack holds for the others too.
@@ -131,5 +144,5 @@ def _check_updates(findings: Findings, setup: Setup, steps: list[Step]) -> None:
         best = possible.excess(found[:, None]).max(0).argmin(0)
         choice = np.s_[:, best, np.arange(len(best))]
         expected = Expected(values[choice], np.asarray(possible.slack)[choice])
-        place = f"in the steps after epoch {setup.epochs}, {key}"
+        place = f"in the steps after {extra.when}, {key}"
         findings.compare(place, expected, found, noun="an update")

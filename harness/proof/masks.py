@@ -1,5 +1,6 @@
 """Judges a sample of dropout's masks: the share dropped, the scale, and their independence."""
 
+import itertools
 import math
 from collections.abc import Iterator
 
@@ -27,7 +28,15 @@ def check_masks(findings: Findings, layer: Layer, factors: Array) -> None:
     if problems:
         raise Mismatch(f"dropout: in the shape of layer {layer.name}, {problems[0]}.")
     if not _is_surprising(0.0, min(rate, 1 - rate), dropped[0].size):
-        findings.doubt(f"a dropout rate of {rate:g} is too extreme to check on rows so small")
+        findings.doubt(f"a dropout rate of {rate:g} is too near 0 or 1 for its sample of masks")
+
+
+def check_independent_layers(masks: list[Array]) -> None:
+    """Consecutive dropout layers must draw their masks apart."""
+    for first, second in itertools.pairwise(masks):
+        chance = first.mean() * (1 - second.mean()) + second.mean() * (1 - first.mean())
+        if 0 < chance < 1 and _is_surprising((first != second).mean(), chance, first.size):
+            raise Mismatch("dropout: two layers of a trial model share their masks.")
 
 
 def _wrong_shares(dropped: Array, rate: float) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Compares a backend with itself: the same batches must end alike, however epochs divide them.
 
-That ties whole epochs, late epochs and the timed run itself to the single steps that the reference
-checked. It needs no reference, and on a CPU the built-in backends repeat themselves bit for bit.
+That shows that an epoch's length and number change nothing, in the timed run too. It needs no
+reference, and on a CPU the built-in backends repeat themselves bit for bit.
 """
 
 import math
@@ -11,22 +11,23 @@ import numpy as np
 
 from harness.autodiff.arithmetic import ROUNDOFF
 from harness.proof.batches import join_into_epochs
+from harness.proof.dropout import has_dropout
 from harness.proof.findings import Findings, Mismatch
 from harness.proof.first_steps import FirstSteps
+from harness.proof.last_steps import ExtraSteps, check_last_steps, hard_batches, should_move
 from harness.proof.tolerance import MARGIN, Expected
-from harness.proof.trials import Snapshots, evaluate_briefly, run_trial
+from harness.proof.trials import MAX_EPOCHS, Snapshots, evaluate_briefly, run_trial
 from harness.worker import Array, Backend, Setup, Weights, tensor_specs
 from harness.worker.jobs import Job
 from harness.worker.training import copied
 
 SAME_END = 1e-3  # of the distance that the weights moved
 JITTER = 16 * ROUNDOFF
-MAX_EPOCHS = 500  # the latest epoch that a replay reaches
 LATE_EPOCH_STEPS = 16  # where there is room, a replay's last epochs have at least so many in all
 
 # `verify` has no timed run to pay for its replay, and keeps to these.
 UNTIMED_FLOPS = 3e10
-UNTIMED_MIN_STEPS = 15
+UNTIMED_MIN_STEPS = 13
 UNTIMED_MAX_STEPS = 600
 
 Epoch = list[Array]  # its batches
@@ -46,10 +47,13 @@ def plan_replay(job: Job) -> ReplayPlan:
     steps = setup.steps_per_epoch
     needed = min(setup.epochs, MAX_EPOCHS) + steps // 2 + min(steps // 2, LATE_EPOCH_STEPS)
     epochs = max(1, min(setup.epochs, math.ceil(needed / steps)))
-    if job.timed and setup.epochs:
-        return ReplayPlan(epochs, steps)
     affordable = int(UNTIMED_FLOPS / max(1, setup.step_flops))
     budget = min(max(affordable, UNTIMED_MIN_STEPS), UNTIMED_MAX_STEPS)
+    if job.timed and setup.epochs:
+        if has_dropout(setup):
+            # The timed run's own last steps cannot be checked, so its copy goes as far as it may.
+            epochs = max(epochs, min(setup.epochs, budget // steps))
+        return ReplayPlan(epochs, steps)
     return ReplayPlan(max(1, min(epochs, budget // steps)), min(steps, budget))
 
 
@@ -73,10 +77,18 @@ def check_joined_steps(
         findings.compare("an epoch's mean loss", expected, np.array(losses[:1]), guesses)
 
 
-def check_replay(findings: Findings, backend: Backend, job: Job, timed: Weights | None) -> None:
+def check_replay(
+    findings: Findings,
+    backend: Backend,
+    job: Job,
+    first: FirstSteps,
+    timed: Weights | None,
+    snapshots: Snapshots,
+) -> None:
     """The run's first epochs must end alike when they are cut into many.
 
-    `timed` is what the timed run held after them. Without it, they are trained here.
+    `timed` is what the timed run held after them. Without it they are trained here, and the steps
+    that follow them are checked in place of those that follow the timed run.
     """
     plan = plan_replay(job)
     size = job.setup.batch_size
@@ -87,22 +99,61 @@ def check_replay(findings: Findings, backend: Backend, job: Job, timed: Weights 
     cut = _cut_up(whole, min(job.setup.epochs, MAX_EPOCHS))
     steps = plan.epochs * plan.steps_per_epoch
 
+    findings.progress(f"proof: replaying {steps:,} steps in shorter epochs")
+    cut_end = _train_cut(backend, job.weights, cut, first)
     if timed is None:
         findings.progress(f"proof: {steps:,} steps in whole epochs")
-        run_trial(backend, job.weights, _orders(whole))
-        timed = copied(backend.weights())
+        extra = _train_whole(backend, job.weights, whole, first, snapshots)
+        check_last_steps(findings, backend.setup, extra, first.gradient_sizes)
+        timed = extra.start
+
+    how = f"cut into {len(cut)} epochs, not {len(whole)}" if len(cut) > len(whole) else "repeated"
+    what = f"the run's first {steps:,} steps end elsewhere when they are {how}"
+    _compare_ends(findings, backend, job.weights, whole, timed, cut_end, what)
+
+
+def _train_cut(backend: Backend, start: Weights, cut: list[Epoch], first: FirstSteps) -> Weights:
+    """Give the weights at the end. On the way, no epoch of a single step may be skipped."""
+    setup = backend.setup
+    trained = [spec.key for spec in tensor_specs(setup.layers) if spec.trained]
+    latest = start
+    idle: list[tuple[int, Weights]] = []
 
     def after_epoch(epoch: int) -> None:
+        nonlocal latest
+        before = latest
+        latest = copied(backend.weights())
+        is_still = all(np.array_equal(before[key], latest[key]) for key in trained)
+        if is_still and len(cut[epoch - 1]) == 1 and not idle:
+            idle.append((epoch, before))
         if epoch.bit_count() == 1:  # after epochs 1, 2, 4, 8 and so on
             evaluate_briefly(backend)
 
-    findings.progress(f"proof: replaying {steps:,} steps in shorter epochs")
-    run_trial(backend, job.weights, _orders(cut), after_epoch)
-    what = (
-        f"the run's first {steps:,} steps end elsewhere when they are cut into "
-        f"{len(cut)} epochs, not {len(whole)}"
-    )
-    _compare_ends(findings, backend, job.weights, whole, timed, copied(backend.weights()), what)
+    run_trial(backend, start, _orders(cut), after_epoch)
+    for epoch, weights in idle:
+        number = sum(map(len, cut[:epoch]))
+        batch = cut[epoch - 1][0]
+        if should_move(setup, weights, batch, number - 1, first.gradient_sizes):
+            raise Mismatch(f"step {number:,} of a replay, in its epoch {epoch}, changed no weight.")
+    return latest
+
+
+def _train_whole(
+    backend: Backend, start: Weights, whole: list[Epoch], first: FirstSteps, snapshots: Snapshots
+) -> ExtraSteps:
+    """The backend must come with the weights of the replay, by which hard rows are chosen."""
+    random = np.random.RandomState(backend.setup.seed)
+    batches = hard_batches(backend, first.distinct_rows, random)
+    files = []
+
+    def after_epoch(epoch: int) -> None:
+        if epoch >= len(whole):
+            files.append(snapshots.save(backend.weights()))
+
+    losses = run_trial(backend, start, [*_orders(whole), *batches], after_epoch)
+    steps = sum(map(len, whole))
+    end = Snapshots.load(files[0])
+    return ExtraSteps(steps, f"{steps:,} steps", end, batches, files[1:], losses[len(whole) :])
 
 
 def _cut_up(whole: list[Epoch], run_epochs: int) -> list[Epoch]:

@@ -10,6 +10,8 @@ from harness.worker import Array, Backend, Epochs, Weights
 from harness.worker.epochs import Row
 from harness.worker.training import copied, outputs, train_all
 
+MAX_EPOCHS = 500  # the latest epoch that a trial reaches
+
 
 def run_trial(
     backend: Backend,

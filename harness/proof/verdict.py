@@ -10,13 +10,14 @@ import numpy as np
 from harness.proof import last_steps
 from harness.proof.batches import count_distinct_rows, first_batches
 from harness.proof.dropout import check_dropout, check_dropout_acts, has_dropout, without_dropout
+from harness.proof.dropout_gradients import check_dropout_gradients
 from harness.proof.findings import Findings, Mismatch
 from harness.proof.first_steps import FirstSteps, check_first_steps
 from harness.proof.forward_checks import check_outputs, check_round_trip
 from harness.proof.kinks import clear_of_kinks
 from harness.proof.replays import check_joined_steps, check_replay, plan_replay
 from harness.proof.trials import Snapshots
-from harness.worker import Array, Backend, Weights
+from harness.worker import Array, Backend, Unsupported
 from harness.worker.jobs import Job, Outcome, Verdict
 from harness.worker.training import copied, outputs
 
@@ -90,31 +91,36 @@ class Proof:
             final_outputs = outcome.test_outputs[rows]
             check_outputs(findings, "after training", setup, outcome.weights, x, final_outputs)
         if self._extra_batches:
-            self._check_last_steps(outcome.weights, extra_losses, first)
+            extra = last_steps.ExtraSteps(
+                steps_before=setup.epochs * setup.steps_per_epoch,
+                when=f"epoch {setup.epochs}",
+                start=outcome.weights,
+                batches=self._extra_batches,
+                files=self._after_extra_steps,
+                losses=extra_losses,
+            )
+            last_steps.check_last_steps(findings, setup, extra, first.gradient_sizes)
 
         file = self._after_replayed_epochs
-        check_replay(findings, backend, job, Snapshots.load(file) if file else None)
-        check_dropout(findings, type(backend), setup)
+        timed = Snapshots.load(file) if file else None
+        check_replay(findings, backend, job, first, timed, self._snapshots)
+        if has_dropout(setup):
+            self._check_dropout()
 
     def _check_first_steps(self, backend: Backend, distinct: int, x: Array) -> FirstSteps:
         findings = self._findings
         batches = first_batches(self._setup, distinct, self._random)
         start = clear_of_kinks(self._setup, self._job.weights, batches[0])
-        single = check_first_steps(findings, backend, start, batches, x, self._snapshots)
+        single = check_first_steps(findings, backend, start, batches, distinct, x, self._snapshots)
         check_joined_steps(findings, backend, start, batches, single)
         if has_dropout(self._setup):
             unmasked = Snapshots.load(single.after_first)
             check_dropout_acts(findings, self._backend, start, batches[0], unmasked)
         return single
 
-    def _check_last_steps(
-        self, final: Weights, losses: list[float | None], first: FirstSteps
-    ) -> None:
-        setup = self._setup
-        batches = self._extra_batches
-        files = self._after_extra_steps
-        later = Snapshots.load(files[-1])
-        last_steps.check_still_training(setup, final, batches[0], later, first.gradient_sizes)
-        del later  # a large model has room for few copies
-        if not has_dropout(setup):
-            last_steps.check_last_steps(self._findings, setup, final, batches, files, losses)
+    def _check_dropout(self) -> None:
+        try:
+            check_dropout(self._findings, type(self._backend), self._setup)
+            check_dropout_gradients(self._findings, type(self._backend), self._setup)
+        except Unsupported as refusal:
+            self._findings.doubt(f"the backend refuses a model that checks dropout: {refusal}")

@@ -25,7 +25,7 @@ class Epochs:
     A backend with its own loop writes `for order in epochs: ...; epochs.end(loss)`. A framework
     that owns the loop runs `len(epochs)` times, reads `epochs.order`, and calls `end` from its
     callback. Batches are consecutive slices of the order. Orders may differ in length, but none is
-    longer than the first or than the data.
+    longer than the first or than the data. In the proof, an order may repeat rows.
     """
 
     def __init__(

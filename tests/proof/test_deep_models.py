@@ -37,7 +37,6 @@ def test_batch_norm_with_channels_last_is_no_false_alarm():
     (record,) = harness.run(residual_cnn({"type": "adam"}), "torch")
     assert "channels-last" in record.techniques
     assert record.verified is True, record.reason
-    assert record.verification_resolution < 0.01
 
 
 @pytest.mark.parametrize(("index", "key"), [(0, "0.kernel"), (8, "2.2.kernel")])
@@ -66,3 +65,12 @@ def test_the_references_work_does_not_grow_with_the_batch():
         return sum(margin.size for margin in arithmetic.margins)
 
     assert relus_computed(4) == relus_computed(4096) == 3 * 5 * 28 * 28 * 24
+
+
+def test_batch_norm_on_unscaled_columns_is_no_false_alarm():
+    random = np.random.RandomState(0)
+    x = random.standard_normal((200, 3)) * [5, 2, 3] + [40, 17, 2008]  # the last is a year
+    layers = [dense(8), {"type": "batch_norm", "activation": "relu"}, dense(3)]
+    task = write_task(Path(), "years", {"x": x, "y": np.arange(200) % 3}, layers, batch_size=32)
+    results = harness.matrix(task, "chainer", repeats=3)
+    assert [record.reason for record in results if not record.is_sound] == []

@@ -95,4 +95,4 @@ def test_verify_asks_a_heavy_model_for_at_most_40_steps():
     wide = {"model.layers": [[dense(1_200), dense(1_200), dense(3)]]}  # two billion FLOPs a step
     (record,) = harness.verify(task, plugin(body=body), mode="stock", set=wide)
     assert record.verified is True, record.reason
-    assert len(Path("steps").read_text()) == 40
+    assert len(Path("steps").read_text()) == 39

@@ -28,6 +28,10 @@ WRONG_BATCHES = {
     "epochs 20 to 25 are skipped": "batches = [] if 20 <= number <= 25 else batches",
     "the batches are reversed": "batches.reverse()",
     "the last batch of several is dropped": "batches = batches[:-1] or batches",
+    "every tenth step of the run is skipped": (
+        "done = getattr(epochs, 'done', 0); epochs.done = done + len(batches); "
+        "batches = [rows for at, rows in enumerate(batches, done + 1) if at % 10]"
+    ),
     "only the first call is lazy": (
         "self.calls = getattr(self, 'calls', 0) + (number == 1); "
         "batches = batches[:3] if self.calls == 1 else batches"
@@ -120,12 +124,12 @@ def cnn_with_dropout():
     )
 
 
-def dropout_as(expression):
-    """Make PyTorch's dropout on images this expression of `x` and `self.p`."""
+def dropout_as(expression, axes=4):
+    """Make PyTorch's dropout this expression, on batches with at least so many axes."""
     module = f"""
 class Wrong(nn.Dropout):
     def forward(self, x):
-        if x.dim() < 4 or not self.training or not self.p:
+        if x.dim() < {axes} or not self.training or not self.p:
             return super().forward(x)
         return {expression}
 
@@ -146,9 +150,17 @@ WRONG_DROPOUT = {
     "seeded anew in each epoch": (at_each_epoch("torch.manual_seed(0)"), "epochs share"),
     "off after an evaluation": (NO_TRAIN_CALL, "of the values were dropped"),
     "off in late epochs": (at_each_epoch("model.train(number < 9)"), "of the values were dropped"),
+    "a rate that drops after 40 steps": (
+        after_each_step(f"if steps == 40: {GROUP}['lr'] /= 10"),
+        "in the steps after",
+    ),
+    "no mask in the backward pass": (
+        dropout_as("x + (functional.dropout(x, self.p) - x).detach()", axes=2),
+        "with the masks of its own forward pass",
+    ),
     "no training after 50 steps": (
         after_each_step(f"if steps == 50: {GROUP}['lr'] = 0"),
-        "stopped training",
+        "should have moved",
     ),
 }
 
@@ -173,3 +185,35 @@ def test_dropout_is_checked_with_the_tasks_own_loss_and_optimizer():
     )
     (record,) = harness.run(cnn_with_dropout(), backend)
     assert (record.status, record.verified) == ("ok", True)
+
+
+def mlp_with_dropout(*rates, units=16):
+    random = np.random.RandomState(0)
+    arrays = {"x": random.standard_normal((40, 4)), "y": np.arange(40) % 3}
+    layers = []
+    for rate in rates:
+        layers += [dense(units, "tanh"), {"type": "dropout", "rate": rate}]
+    return write_task(Path(), "drop", arrays, [*layers, dense(3)])
+
+
+def test_one_rate_for_every_dropout_layer_is_caught():
+    first_rate = "nn.Dropout(layer.rate if int(layer.name) < 2 or not layer.rate else 0.5)"
+    backend = changed_backend("torch", ("model.py", "nn.Dropout(layer.rate)", first_rate))
+    (record,) = harness.run(mlp_with_dropout(0.5, 0.2), backend)
+    assert record.verified is False
+
+
+@pytest.mark.parametrize(("rate", "units"), [(0.01, 16), (0.05, 2), (0.005, 512), (0.95, 8)])
+def test_extreme_rates_of_dropout_are_verified(rate, units):
+    (record,) = harness.run(mlp_with_dropout(rate, rate, units=units), "chainer")
+    assert record.verified is True, record.reason
+
+
+def test_a_backend_may_ignore_the_order_of_a_batch_that_holds_every_row():
+    body = """
+        def train(self, epochs):
+            for _ in epochs:
+                epochs.end(self.step(self.setup.x, self.setup.y))
+    """
+    (record,) = harness.run("iris", plugin(body=body), set={"train.batch_size": 1000})
+    assert record.verified is True, record.reason
