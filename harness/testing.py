@@ -1,5 +1,6 @@
 """A pytest fixture that benchmarks a training, for pytest-benchmark."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,12 @@ def benchmark_training(benchmark: Any, tmp_path: Path) -> Callable[..., "harness
             nonlocal elapsed
             elapsed += next(records).train_seconds or 0
 
+        if benchmark.cprofile:
+            warnings.warn(
+                "--benchmark-cprofile leaves out trainings, which run in another process.",
+                stacklevel=2,
+            )
+            benchmark.cprofile = False
         benchmark._timer = training_clock
         benchmark.group = results[0].task
         benchmark.extra_info.update(

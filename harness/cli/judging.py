@@ -43,6 +43,9 @@ def gate(
     ],
     head: Annotated[str, Option(help="The backend to judge.")],
     budget: Annotated[float, Option(help="Seconds after which it starts no further repeat.")] = 120,
+    verify: Annotated[
+        bool, Option(help="Check each training against the reference. --no-verify only times.")
+    ] = True,
     **options: Any,
 ) -> None:
     """Measure base and head, interleaved, until the evidence decides or the budget ends."""
@@ -52,7 +55,9 @@ def gate(
     as_json = options.pop("json")
     with Progress(announce=False) as progress:
         try:
-            comparison = harness.gate(task, base, head, budget=budget, watcher=progress, **options)
+            comparison = harness.gate(
+                task, base, head, budget=budget, verify=verify, watcher=progress, **options
+            )
         finally:
             if progress.results:
                 print(f"Records and logs are in {progress.results.folder}\n", file=sys.stderr)

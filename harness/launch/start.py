@@ -19,7 +19,9 @@ if __name__ == "__main__":
     assert spec is not None
     sys.modules["harness"] = importlib.util.module_from_spec(spec)
 
+    from harness.launch.imports import CheckoutFinder
     from harness.proof.verdict import Proof
     from harness.worker.server import serve
 
+    sys.meta_path.insert(0, CheckoutFinder(**settings["imports"]))
     serve(Path(settings["code"]), Proof, fork=settings["fork"], packages=settings["packages"])

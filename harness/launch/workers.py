@@ -14,8 +14,8 @@ from typing import Any
 
 import psutil
 
-from harness import folders
 from harness.errors import InputError
+from harness.launch.checkouts import Checkout, find_checkout, other_format_error
 from harness.launch.manifests import Plugin
 from harness.launch.processes import guarded
 from harness.launch.scratch import scratch_folder
@@ -33,8 +33,20 @@ THREAD_VARIABLES = (
     "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
+# Dask exports these to its workers, and to the program that starts a LocalCluster. The first makes
+# malloc hand freed memory back at once, which slows a loop that allocates in every step.
+DASK_VARIABLES = {"MALLOC_TRIM_THRESHOLD_": "65536", "PYTHONHASHSEED": "6640"}
 
 Event = dict[str, Any]  # a line of JSON from the worker, whose kind is under the key "event"
+
+
+def chosen_variables() -> dict[str, str]:
+    """Return those of DASK_VARIABLES that the user has set here, to other values than Dask's."""
+    return {
+        name: os.environ[name]
+        for name, dask_value in DASK_VARIABLES.items()
+        if os.environ.get(name, dask_value) != dask_value
+    }
 
 
 class WorkerFailure(Exception):
@@ -63,6 +75,8 @@ class Worker:
 
     Where the manifest allows it, the process imports its framework once and forks for each job.
     Otherwise each job starts a new process.
+
+    `checkout` and `variables` default to what `find_checkout` and `chosen_variables` give here.
     """
 
     def __init__(
@@ -72,10 +86,16 @@ class Worker:
         cores: list[int],
         device: str,
         is_cancelled: Callable[[], bool],
+        *,
+        checkout: Checkout | None = None,
+        variables: dict[str, str] | None = None,
     ) -> None:
         self.plugin = plugin
+        self.checkout = checkout or find_checkout(plugin)
+        self.modules: dict[str, str] = {}  # the file of each that the last training had loaded
         self.versions: dict[str, str] = {}
         self.startup_seconds = 0.0
+        self._variables = chosen_variables() if variables is None else variables
         self._python = python
         self._cores = cores
         self._device = device
@@ -103,6 +123,8 @@ class Worker:
                 )
             if event["event"] != "ready":
                 raise WorkerFailure(event.get("reason") or _describe_exit(event["code"]))
+            if event["fields"] != serialization.field_names():
+                raise other_format_error(self.plugin, self.checkout.worker_package)
         except BaseException:
             self.stop()
             raise
@@ -129,6 +151,7 @@ class Worker:
                         self._send("go on")
                     elif event["event"] == "trained":
                         outcome = serialization.unpack(folder / "outcome.json")
+                        self.modules = event["modules"]
                         listener.trained(outcome)
                     elif event["event"] == "progress":
                         listener.proof_progressed(event["message"])
@@ -168,13 +191,19 @@ class Worker:
             "cores": self._cores,
             "fork": self._fork,
             "packages": list(dict.fromkeys(names)),  # each name once, in order
+            "imports": {
+                "folders": [str(folder) for folder in self.checkout.import_folders],
+                "hidden": sorted(self.checkout.hidden),
+                "left_behind": sorted(self.checkout.left_behind),
+            },
         }
-        script = folders.PACKAGE / "launch" / "start.py"
+        script = self.checkout.worker_package / "launch" / "start.py"
         return [str(self._python), str(script), json.dumps(settings)]
 
     def _environment(self) -> dict[str, str]:
         threads = str(len(self._cores))
-        environment = dict(os.environ)
+        environment = {name: os.environ[name] for name in os.environ if name not in DASK_VARIABLES}
+        environment.update(self._variables)
         for name in THREAD_VARIABLES:
             environment[name] = threads
         if self._device == "cpu":

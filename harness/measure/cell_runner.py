@@ -12,6 +12,7 @@ from harness.errors import Unavailable
 from harness.launch.processes import usable_cores, watch_other_load
 from harness.launch.workers import UNFINISHED_PROOF, JobListener, Worker, WorkerFailure
 from harness.measure.jobs import make_job
+from harness.measure.origins import Side
 from harness.measure.plan import Cell, Plan
 from harness.measure.recording import (
     condition_fields,
@@ -50,7 +51,13 @@ class _CellListener(JobListener):
     """Passes a job's progress on to the watcher, and builds its record."""
 
     def __init__(
-        self, job: Job, worker: Worker, encoding: Encoding, watcher: Watcher, keep: Keep
+        self,
+        job: Job,
+        worker: Worker,
+        encoding: Encoding,
+        watcher: Watcher,
+        keep: Keep,
+        side: Side | None,
     ) -> None:
         self.fields: dict[str, Any] = {}
         self._job = job
@@ -58,6 +65,7 @@ class _CellListener(JobListener):
         self._encoding = encoding
         self._watcher = watcher
         self._keep = keep
+        self._side = side
         self._other_load = watch_other_load()
 
     def epoch_ended(self, row: Row) -> None:
@@ -66,7 +74,9 @@ class _CellListener(JobListener):
     def trained(self, outcome: Outcome) -> None:
         self._proof_started = time.perf_counter()
         self.fields.update(outcome_fields(self._job, outcome, self._encoding, self._other_load()))
-        self.fields.update(worker_fields(self._worker))
+        self.fields.update(worker_fields(self._worker, self.fields["backend_digest"]))
+        if self._side:
+            self._side.require_own_code(self._worker.modules)
         if self._job.timed and self._job.verify:
             self._keep(self.record(Verdict(None, f"{UNFINISHED_PROOF}: it was interrupted")))
 
@@ -100,7 +110,7 @@ class CellRunner:
         self._folder = folder
         self._watcher = watcher or Watcher()
         self._cores = usable_cores() if cores is None else cores
-        self._workers = WorkerPool(plan.options, self._cores, is_cancelled)
+        self._workers = WorkerPool(plan, self._cores, is_cancelled)
         self._stage = DataStage(quick=plan.options.quick)
         self._last_repeat: int | None = None
 
@@ -143,7 +153,8 @@ class CellRunner:
                 raise Unavailable(cell.workload.missing)
             worker = self._workers.get(cell.plugin, threads)
             job = make_job(cell.workload.task, data, options, cell.mode, threads, seed)
-            listener = _CellListener(job, worker, data.encoding, self._watcher, keep)
+            side = self._plan.sides.get(cell.plugin.name)
+            listener = _CellListener(job, worker, data.encoding, self._watcher, keep, side)
             listener.fields.update(fields, log=log)
             outcome, verdict = worker.run(job, self._folder / log, listener, options.timeout)
         except Unavailable as missing:

@@ -18,10 +18,10 @@ from filelock import FileLock
 
 from harness.analysis.rankings import group
 from harness.errors import InputError, MeasurementError
-from harness.launch.manifests import Plugin
 from harness.launch.scratch import scratch_folder
 from harness.measure.cell_runner import CellRunner
 from harness.measure.plan import Cell, Plan
+from harness.measure.shipping import Shipment
 from harness.records.record import Record
 
 CONNECT_SECONDS = 10
@@ -41,23 +41,17 @@ class PlanPlugin(distributed.WorkerPlugin):
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.name = f"harness-{plan.run_id}"
-        self.code = [_read_code(plugin) for plugin in plan.plugins]
+        self.shipments = [Shipment(plugin, plan.checkouts[plugin.name]) for plugin in plan.plugins]
 
     def unpack(self, folder: Path) -> Plan:
         """Write the backends' code below the folder, and return a plan that points to it."""
-        plugins: list[Plugin] = []
-        for index, (plugin, files) in enumerate(zip(self.plan.plugins, self.code, strict=True)):
-            backend_folder = folder / str(index)
-            for name, content in files.items():
-                file = backend_folder / name
-                file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_bytes(content)
-            plugins.append(replace(plugin, code=backend_folder / plugin.code.name))
-        return replace(self.plan, plugins=plugins)
-
-
-def _read_code(plugin: Plugin) -> dict[Path, bytes]:
-    return {file.relative_to(plugin.code.parent): file.read_bytes() for file in plugin.files()}
+        plugins = []
+        checkouts = {}
+        for index, shipment in enumerate(self.shipments):
+            plugin, checkout = shipment.unpack(folder / str(index))
+            plugins.append(plugin)
+            checkouts[plugin.name] = checkout
+        return replace(self.plan, plugins=plugins, checkouts=checkouts)
 
 
 def measure_on_cluster(

@@ -10,9 +10,11 @@ from typing import Any
 from harness.analysis.comparison import THRESHOLDS, Comparison, Share, compare, thresholds_from
 from harness.analysis.intervals import ALPHA
 from harness.errors import InputError, MeasurementError, Unavailable
+from harness.launch.checkouts import find_checkout
 from harness.launch.environments import ensure_python
 from harness.measure.calls import Choice
 from harness.measure.options import parse_options
+from harness.measure.origins import Side, differing_roots
 from harness.measure.plan import Plan, make_plan
 from harness.measure.runner import execute, results_folder
 from harness.measure.watching import Watcher
@@ -30,13 +32,15 @@ def gate(
     *,
     budget: float = 120,
     threshold: Share = None,
+    verify: bool = True,
     out: str | Path | None = None,
     watcher: Watcher | None = None,
     **options: Any,
 ) -> Comparison:
     """Measure whether `head` is a regression from `base`.
 
-    Both are backends, as `matrix` takes them. `budget` is in seconds.
+    Both are backends, as `matrix` takes them. `budget` is in seconds. Without `verify`, no
+    training is checked against the reference, which leaves the whole budget for timing.
     """
     watcher = watcher or Watcher()
     limits = {}
@@ -46,7 +50,7 @@ def gate(
     thresholds_from(threshold, limits)  # refuses a bad threshold before anything is measured
     if not budget > 0:  # written this way to refuse NaN too
         raise InputError(f"--budget is {budget:g}. Give the seconds that the gate may take.")
-    plan = _plan_base_and_head(task, base, head, options)
+    plan = _plan_base_and_head(task, base, head, {**options, "verify": verify})
     names = {"base": plan.plugins[0].name, "head": plan.plugins[1].name}
 
     # Building an environment does not count against the budget.
@@ -94,7 +98,26 @@ def _plan_base_and_head(
         plan = replace(plan, plugins=copies)
     if len(plan.plugins) != 2:
         raise InputError("--base and --head each take one backend.")
-    return plan
+    return _with_sides(plan)
+
+
+def _with_sides(plan: Plan) -> Plan:
+    """Give the base and the head each its own checkout, and have what they import checked."""
+    base, head = plan.plugins
+    base_root, head_root = differing_roots(base.code, head.code)
+    base_checkout = find_checkout(base, base_root)
+    head_checkout = find_checkout(head, head_root)
+    if plan.options.cluster and base_checkout.root != head_checkout.root:
+        raise InputError(
+            "the gate cannot check on a cluster that each side ran its own checkout's code. "
+            "Leave out cluster."
+        )
+    checkouts = {base.name: base_checkout, head.name: head_checkout}
+    sides = {
+        base.name: Side("base", base_checkout, head_checkout),
+        head.name: Side("head", head_checkout, base_checkout),
+    }
+    return replace(plan, checkouts=checkouts, sides={} if plan.options.cluster else sides)
 
 
 def _measure_repeat(plan: Plan, repeat: int, results: Results, watcher: Watcher) -> bool:

@@ -15,11 +15,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.errors import InputError
+from harness.launch.checkouts import Checkout, find_checkout
 from harness.launch.devices import require_device
 from harness.launch.environments import ready_python
 from harness.launch.manifests import Plugin, built_in_backends, find_backend
 from harness.launch.processes import usable_cores
+from harness.launch.workers import chosen_variables
 from harness.measure.options import Options
+from harness.measure.origins import Side
 from harness.measure.workloads import Workload, probe_workloads, task_workloads
 from harness.task.files import built_in_tasks
 
@@ -57,6 +60,10 @@ class Plan:
     options: Options
     workloads: list[Workload]
     plugins: list[Plugin]
+    checkouts: dict[str, Checkout]  # by the backend's name
+    sides: dict[str, Side] = field(default_factory=dict)  # a gate's, by the backend's name
+    # Read here, so that a cluster's machines use these values and not their own.
+    variables: dict[str, str] = field(default_factory=chosen_variables)
     run_id: str = field(default_factory=lambda: secrets.token_hex(4))
     # Unlike the run's id, this is new each time that the run is resumed.
     attempt_id: str = field(default_factory=lambda: secrets.token_hex(4))
@@ -98,12 +105,13 @@ def make_plan(options: Options) -> Plan:
         plugins = _default_backends()
     _check_size(options, len(plugins))
     _check_machine(options)
+    checkouts = {plugin.name: find_checkout(plugin) for plugin in plugins}
     if options.task or options.timed:
         workloads = task_workloads(options)
     else:
         workloads = probe_workloads(options)
     _check_task_names(workloads)
-    return Plan(options, _cheapest_task_first(workloads), plugins)
+    return Plan(options, _cheapest_task_first(workloads), plugins, checkouts)
 
 
 def _check_task_names(workloads: list[Workload]) -> None:
@@ -167,6 +175,11 @@ def _check_machine(options: Options) -> None:
         raise InputError(
             "--jobs and --cluster do not go together: "
             "a cluster's machines each run one cell at a time."
+        )
+    if options.device == "cuda" and options.jobs > 1:
+        raise InputError(
+            "--jobs and --device cuda do not go together: "
+            "the jobs would share one GPU, and slow each other. Leave out --jobs."
         )
     if not options.runs_here:
         return

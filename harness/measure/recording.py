@@ -36,7 +36,7 @@ def condition_fields(plan: Plan, cell: Cell, threads: int, data: Prepared | None
         "jobs": options.jobs,
         "settings": cell.workload.public_settings,
         "machine": this_machine(),
-        "backend_digest": cell.plugin.code_digest(),
+        "backend_digest": plan.checkouts[cell.plugin.name].digest(cell.plugin),
         "resolved_task": task.without_folders().model_dump(exclude_none=True),
     }
     if data is not None:
@@ -47,13 +47,18 @@ def condition_fields(plan: Plan, cell: Cell, threads: int, data: Prepared | None
     return fields
 
 
-def worker_fields(worker: Worker) -> dict[str, Any]:
-    """Return the versions that the worker reported, and the time that it took to start."""
+def worker_fields(worker: Worker, digest: str) -> dict[str, Any]:
+    """Return what the worker reported: its versions, its time to start, and the code that it ran.
+
+    `digest` is that of the code which the backend was expected to run.
+    """
     fields = {"versions": worker.versions, "startup_seconds": worker.startup_seconds}
-    requirements = worker.plugin.requirements()
-    if requirements:
-        framework = requirements[0].name
-        fields["backend_version"] = worker.versions[framework]
+    if worker.plugin.requirements():
+        # The framework comes first, though maybe under another name than the requirement's.
+        fields["backend_version"] = next(iter(worker.versions.values()))
+    others = worker.checkout.digest_of_others(worker.plugin, worker.modules)
+    if others:
+        fields["backend_digest"] = f"{digest}+{others}"
     return fields
 
 

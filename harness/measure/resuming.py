@@ -183,7 +183,8 @@ def _records_in(folder: Path) -> list[Record]:
 
 def _current_conditions(plan: Plan, cell: Cell, versions: dict[str, str]) -> dict[str, Any]:
     """Return what the cell would run under now, by the names that the error message uses."""
-    now: dict[str, Any] = {"the backend's code": cell.plugin.code_digest(), **versions}
+    digest = plan.checkouts[cell.plugin.name].digest(cell.plugin)
+    now: dict[str, Any] = {"the backend's code": digest, **versions}
     if cell.workload.examples:
         now["task"] = cell.workload.task.without_folders().model_dump(exclude_none=True)
         now["the data's fingerprint"] = cell.workload.examples.fingerprint
@@ -196,7 +197,8 @@ def _current_conditions(plan: Plan, cell: Cell, versions: dict[str, str]) -> dic
 
 def _refuse_changes(folder: Path, record: Record, now: dict[str, Any]) -> None:
     recorded = {
-        "the backend's code": record.backend_digest,
+        # What follows a plus stands for code that only running the backend reveals.
+        "the backend's code": (record.backend_digest or "").partition("+")[0],
         "the data's fingerprint": record.data_fingerprint,
         "task": record.resolved_task,
         "machine": str(record.machine),

@@ -7,17 +7,16 @@ from harness.errors import Unavailable
 from harness.launch.environments import ensure_python
 from harness.launch.manifests import Plugin
 from harness.launch.workers import Worker
-from harness.measure.options import Options
+from harness.measure.plan import Plan
 from harness.worker import Unsupported
 
 
 class WorkerPool:
     """Keeps workers between cells, so that a framework need not be imported for each cell."""
 
-    def __init__(
-        self, options: Options, cores: list[int], is_cancelled: Callable[[], bool]
-    ) -> None:
-        self._options = options
+    def __init__(self, plan: Plan, cores: list[int], is_cancelled: Callable[[], bool]) -> None:
+        self._plan = plan
+        self._options = plan.options
         self._cores = cores
         self._is_cancelled = is_cancelled
         self._workers: dict[tuple[str, int], Worker] = {}
@@ -38,9 +37,15 @@ class WorkerPool:
             )
         key = (plugin.name, threads)
         if key not in self._workers:
-            python = self._python_for(plugin)
-            cores = self._cores[:threads]
-            self._workers[key] = Worker(plugin, python, cores, device, self._is_cancelled)
+            self._workers[key] = Worker(
+                plugin,
+                self._python_for(plugin),
+                self._cores[:threads],
+                device,
+                self._is_cancelled,
+                checkout=self._plan.checkouts[plugin.name],
+                variables=self._plan.variables,
+            )
         return self._workers[key]
 
     def stop_all(self) -> None:

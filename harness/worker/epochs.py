@@ -13,6 +13,10 @@ from harness.worker.graph import Array
 Row = dict[str, Any]
 
 
+class BadLoss(Exception):
+    """A backend ended an epoch with something other than its loss. The message says what."""
+
+
 def epoch_order(rows: int, seed: int, epoch: int) -> Array:
     """The shuffled order in which an epoch visits the training rows."""
     # RandomState's stream is frozen, so workers on different versions of NumPy draw the same order.
@@ -81,11 +85,18 @@ class Epochs:
         self._wait()
         self.seconds.append(time.perf_counter() - self._started)
         self.cpu_seconds += time.process_time() - self._cpu_started
-        if isinstance(loss, list):
-            batch_means = [float(mean) for mean in loss]
-            batch_sizes = [len(rows) for rows in self.batches()]
-            loss = np.average(batch_means, weights=batch_sizes)
-        self.losses.append(None if loss is None else float(loss))
+        self.losses.append(None if loss is None else self._mean_loss(loss))
+
+    def _mean_loss(self, loss: Any) -> float:
+        if not isinstance(loss, list):
+            return _number(loss)
+        batch_sizes = [len(rows) for rows in self.batches()]
+        if len(loss) != len(batch_sizes):
+            raise BadLoss(
+                f"epochs.end() was given {len(loss)} losses for an epoch of {len(batch_sizes)} "
+                "batches: train on every batch, and give a list with the mean loss of each"
+            )
+        return float(np.average([_number(mean) for mean in loss], weights=batch_sizes))
 
     def evaluate(self) -> Row:
         """Score the model as the epoch that was just stopped left it."""
@@ -101,3 +112,13 @@ class Epochs:
             self.order = self._order_of(epoch)
         self._cpu_started = time.process_time()
         self._started = time.perf_counter()
+
+
+def _number(loss: Any) -> float:
+    try:
+        return float(loss)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise BadLoss(
+            "epochs.end() takes a number, or a list with a number for each batch, and was given "
+            f"a value of type {type(loss).__name__} ({error})"
+        ) from error

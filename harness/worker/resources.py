@@ -1,6 +1,7 @@
 """What a worker measures besides the training's time: its memory, and the latency of inference."""
 
 import contextlib
+import re
 import sys
 import time
 from pathlib import Path
@@ -29,7 +30,9 @@ def peak_memory_mb() -> float | None:
     """This process's peak resident memory, where the system tells it."""
     # On Linux, ru_maxrss would start from the peak of the process that launched this one.
     with contextlib.suppress(OSError):
-        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+        peak = re.search(rb"VmHWM:\s*(\d+)", Path("/proc/self/status").read_bytes())
+        if peak:  # some sandboxes, such as gVisor, leave the line out
+            return int(peak[1]) / 1024
     if sys.platform == "darwin":
         import resource
 

@@ -12,9 +12,22 @@ import numpy as np
 
 from harness.worker.contract import Optimizer, Setup
 from harness.worker.graph import Layer, TensorSpec
-from harness.worker.jobs import Job, Outcome
+from harness.worker.jobs import Job, Outcome, Verdict
+
+# A harness may drive the worker of another checkout, and reads this line there before it does.
+# Raise it with any change to the start script's settings, the events, or a field's meaning.
+FORMAT = 2
 
 _TYPES = {kind.__name__: kind for kind in (Layer, TensorSpec, Optimizer, Setup, Job, Outcome)}
+
+
+def field_names() -> dict[str, list[str]]:
+    """The fields of each type that is carried, on which a harness and its worker must agree."""
+    types = {**_TYPES, "Verdict": Verdict}
+    return {
+        name: sorted(field.name for field in dataclasses.fields(kind))
+        for name, kind in types.items()
+    }
 
 
 def pack(value: Any, file: Path) -> None:

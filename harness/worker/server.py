@@ -24,7 +24,7 @@ from typing import Any
 
 from harness.worker import serialization
 from harness.worker.contract import Backend, Unsupported
-from harness.worker.epochs import Row
+from harness.worker.epochs import BadLoss, Row
 from harness.worker.jobs import Job, Outcome
 from harness.worker.training import Failure, Prover, perform
 
@@ -76,9 +76,9 @@ class Reporter:
         self._channel.receive()
 
     def trained(self, outcome: Outcome) -> None:
-        """Hand over the training's outcome."""
+        """Hand over the training's outcome, and say which code had been loaded by its end."""
         serialization.pack(outcome, self._folder / "outcome.json")
-        self._channel.send("trained")
+        self._channel.send("trained", modules=_module_files())
 
     def progressed(self, message: str) -> None:
         """Say what the proof is doing."""
@@ -95,6 +95,7 @@ def serve(code: Path, make_proof: MakeProof, *, fork: bool, packages: list[str])
     gc.disable()  # importing a framework makes a great many objects, and no garbage
     try:
         backend_type = _load_backend(code)
+        versions = _versions(packages)
     except Exception as error:
         event = "invalid" if isinstance(error, NotABackend) else "failed"
         channel.send(event, reason=_explain(error))
@@ -103,7 +104,7 @@ def serve(code: Path, make_proof: MakeProof, *, fork: bool, packages: list[str])
     # clock, and after a fork it would copy their pages too.
     gc.freeze()
     gc.enable()
-    channel.send("ready", versions=_versions(packages))
+    channel.send("ready", versions=versions, fields=serialization.field_names())
     while True:
         request = channel.receive()
         if not request:
@@ -179,14 +180,32 @@ def _backends_in(module: ModuleType) -> list[type[Backend]]:
 
 
 def _versions(packages: list[str]) -> dict[str, str]:
-    versions = {name: importlib.metadata.version(name) for name in (*packages, "numpy")}
+    """The packages' versions in their order, each by the name that it is installed under."""
+    versions = {}
+    for name in (*packages, "numpy"):
+        try:
+            versions[name] = importlib.metadata.version(name)
+        except importlib.metadata.PackageNotFoundError:
+            full_build = name.removesuffix("-cpu")  # which meets the requirement too
+            versions[full_build] = importlib.metadata.version(full_build)
     versions["python"] = platform.python_version()
     return versions
 
 
+def _module_files() -> dict[str, str]:
+    """The file of each loaded module that has one."""
+    files = {}
+    for name, module in list(sys.modules.items()):
+        # Plain attribute access would make a lazy module load itself.
+        file = inspect.getattr_static(module, "__file__", None)
+        if isinstance(file, str):
+            files[name] = file
+    return files
+
+
 def _explain(error: Exception) -> str:
     """A reason of one line. An unexpected error's traceback goes to the log."""
-    if isinstance(error, (Unsupported, Failure, NotABackend)):
+    if isinstance(error, (Unsupported, Failure, BadLoss, NotABackend)):
         return str(error)
     traceback.print_exc()
     name = "out of memory" if isinstance(error, MemoryError) else type(error).__name__
