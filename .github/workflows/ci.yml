@@ -41,7 +41,9 @@ jobs:
         shell: bash
         env:
           BACKEND: backends/${{ matrix.backend }}
+          TASKS: iris,digits,head/.github/folding.toml
+        # Each backend runs on the harness/worker of its own checkout, not on the installed one.
         # Exit code 4 is too little evidence within the budget. It is reported, and does not fail the build.
         run: |
-          harness gate --task iris,digits --base "base/$BACKEND" --head "head/$BACKEND" --budget 900 |
+          harness gate --task "$TASKS" --base "base/$BACKEND" --head "head/$BACKEND" --budget 900 |
             tee -a "$GITHUB_STEP_SUMMARY" || test $? = 4

@@ -201,15 +201,14 @@ class Worker:
         return [str(self._python), str(script), json.dumps(settings)]
 
     def _environment(self) -> dict[str, str]:
-        threads = str(len(self._cores))
+        threads = len(self._cores)
         environment = {name: os.environ[name] for name in os.environ if name not in DASK_VARIABLES}
         environment.update(self._variables)
         for name in THREAD_VARIABLES:
-            environment[name] = threads
+            environment[name] = str(threads)
         if self._device == "cpu":
             environment["CUDA_VISIBLE_DEVICES"] = ""
-        for name, value in self.plugin.manifest.environment.items():
-            environment[name] = value.replace("{threads}", threads)
+        environment.update(self.plugin.environment(self._device, threads))
         environment["PYTHONUNBUFFERED"] = "1"
         return environment
 

@@ -27,6 +27,23 @@ def test_a_plugin_that_lacks_a_method_is_refused():
         harness.run(small_task(), "half.py")
 
 
+def test_a_worker_gets_the_manifests_variables_for_its_device():
+    manifest = """
+    [environment]
+    ANYWHERE = "{threads} thread"
+    [cpu.environment]
+    PLACE = "cpu"
+    [cuda.environment]
+    PLACE = "cuda"
+    """
+    body = """
+    def wait(self):
+        self.techniques = [os.environ["ANYWHERE"], os.environ["PLACE"]]
+    """
+    (record,) = harness.run(small_task(), plugin(body=body, manifest=manifest), threads=1)
+    assert record.techniques == ["1 thread", "cpu"]
+
+
 def test_a_misspelt_manifest_key_is_refused():
     with pytest.raises(harness.InputError, match="Did you mean 'requirements'"):
         harness.run(small_task(), plugin(manifest="requirement = []"))

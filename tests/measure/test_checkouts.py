@@ -191,6 +191,12 @@ def test_a_slowdown_in_the_heads_worker_code_fails_the_gate():
     assert len({record.backend_digest for record in records}) == 2
 
 
+def test_the_workflow_gates_a_task_that_folds():
+    assert "head/.github/folding.toml" in (ROOT / ".github/workflows/ci.yml").read_text()
+    (record,) = harness.run(ROOT / ".github/folding.toml", "chainer", epochs=1, verify=False)
+    assert "folded-pooling" in record.techniques
+
+
 def test_a_checkouts_worker_code_goes_to_the_cluster():
     backend = harness_checkout("copy", 7)
     (record,) = harness.run(small_task(), backend, cluster="local", verify=False)
