@@ -91,6 +91,7 @@ class Worker:
         variables: dict[str, str] | None = None,
     ) -> None:
         self.plugin = plugin
+        self.requirements = plugin.requirements(device)
         self.checkout = checkout or find_checkout(plugin)
         self.modules: dict[str, str] = {}  # the file of each that the last training had loaded
         self.versions: dict[str, str] = {}
@@ -185,7 +186,7 @@ class Worker:
             self._process.stdin.close()
 
     def _command(self) -> list[str]:
-        names = [requirement.name for requirement in self.plugin.requirements()]
+        names = [requirement.name for requirement in self.requirements]
         settings = {
             "code": str(self.plugin.code),
             "cores": self._cores,

@@ -56,7 +56,7 @@ def gate(
     # Building an environment does not count against the budget.
     for plugin in plan.plugins:
         with contextlib.suppress(Unavailable):
-            ensure_python(plugin, offline=plan.options.offline)
+            ensure_python(plugin, offline=plan.options.offline, device=plan.options.device)
 
     with results_folder(out, plan) as results:
         deadline = time.monotonic() + budget

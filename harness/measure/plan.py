@@ -102,7 +102,7 @@ def make_plan(options: Options) -> Plan:
     if options.backend:
         plugins = _with_distinct_names([find_backend(name) for name in options.backend])
     else:
-        plugins = _default_backends()
+        plugins = _default_backends(options.device)
     _check_size(options, len(plugins))
     _check_machine(options)
     checkouts = {plugin.name: find_checkout(plugin) for plugin in plugins}
@@ -131,14 +131,14 @@ def _cheapest_task_first(workloads: list[Workload]) -> list[Workload]:
     return sorted(workloads, key=lambda workload: milliseconds[workload.task.name])
 
 
-def _default_backends() -> list[Plugin]:
+def _default_backends(device: str) -> list[Plugin]:
     always = []
     installed = []
     for name in built_in_backends():
         plugin = find_backend(name)
         if plugin.manifest.in_matrix == "always":
             always.append(plugin)
-        elif plugin.manifest.in_matrix == "installed" and ready_python(plugin):
+        elif plugin.manifest.in_matrix == "installed" and ready_python(plugin, device):
             installed.append(plugin)
     return always + installed
 

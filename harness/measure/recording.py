@@ -53,7 +53,7 @@ def worker_fields(worker: Worker, digest: str) -> dict[str, Any]:
     `digest` is that of the code which the backend was expected to run.
     """
     fields = {"versions": worker.versions, "startup_seconds": worker.startup_seconds}
-    if worker.plugin.requirements():
+    if worker.requirements:
         # The framework comes first, though maybe under another name than the requirement's.
         fields["backend_version"] = next(iter(worker.versions.values()))
     others = worker.checkout.digest_of_others(worker.plugin, worker.modules)

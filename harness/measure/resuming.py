@@ -158,7 +158,7 @@ def _is_finished(record: Record) -> bool:
 
 def _current_versions(plan: Plan, cell: Cell, record: Record) -> dict[str, str]:
     """Return today's versions of the record's packages, if they can be found on this machine."""
-    python = ready_python(cell.plugin)
+    python = ready_python(cell.plugin, plan.options.device)
     if python is None or not plan.options.runs_here:
         return {}
     packages = [name for name in record.versions if name != "python"]

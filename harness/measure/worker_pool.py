@@ -57,7 +57,9 @@ class WorkerPool:
         """Find or build the backend's environment. A build that failed is not tried again."""
         if plugin.name not in self._pythons:
             try:
-                self._pythons[plugin.name] = ensure_python(plugin, offline=self._options.offline)
+                self._pythons[plugin.name] = ensure_python(
+                    plugin, offline=self._options.offline, device=self._options.device
+                )
             except Unavailable as missing:
                 self._pythons[plugin.name] = missing
         python = self._pythons[plugin.name]

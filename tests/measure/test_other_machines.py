@@ -82,6 +82,18 @@ def test_wrong_losses_get_a_message(loss, reason):
     assert record.reason.startswith(reason)
 
 
+def test_a_gpu_run_takes_the_requirements_for_its_device(monkeypatch):
+    monkeypatch.setattr("harness.launch.devices.gpu_names", lambda: ["a GPU"])
+    manifest = """
+    devices = ["cpu", "cuda"]
+    requirements = ["harness-test-absent"]
+    cuda.requirements = ["pytest"]
+    """
+    backend = plugin(manifest=manifest)
+    (record,) = harness.run(small_task(), backend, device="cuda", offline=True, verify=False)
+    assert record.backend_version == pytest.__version__
+
+
 def test_jobs_may_not_share_a_gpu():
     with pytest.raises(harness.InputError, match="would share one GPU"):
         harness.matrix("iris", "torch", device="cuda", jobs=2)
