@@ -20,7 +20,6 @@ from harness.task.schema import PATH_KEYS, Data
 
 # The keys that say how to read a user's files, and those that apply only to a table's columns.
 _FILE_KEYS = (
-    "test_path",
     "header",
     "skip_rows",
     "separator",
@@ -34,8 +33,6 @@ _COLUMN_KEYS = (
     "target",
     "drop",
     "max_categories",
-    "missing",
-    "shape",
     "categories",
     "numbers",
     "match_case",
@@ -48,14 +45,7 @@ def load_examples(data: Data, folder: Path, *, offline: bool) -> Examples:
     Relative paths start from `folder`, which holds the task file.
     """
     if data.dataset is not None:
-        _refuse_keys(data, _FILE_KEYS, "is not read from your files")
-        dataset = load_dataset(data.dataset, offline=offline)
-        if isinstance(dataset, Examples):
-            _refuse_keys(data, _COLUMN_KEYS, "is labelled images, not a table")
-            if dataset.test_rows:
-                _refuse_keys(data, ["test_fraction"], "has its own test set")
-            return dataset
-        return examples_from_tables([dataset], data)
+        return _built_in_examples(data, data.dataset, offline)
     if data.path is None:
         raise InputError("data needs a path, or a built-in dataset.")
 
@@ -82,14 +72,34 @@ def load_examples(data: Data, folder: Path, *, offline: bool) -> Examples:
     return examples_from_tables(paths, data)
 
 
+def _built_in_examples(data: Data, name: str, offline: bool) -> Examples:
+    """A key that would change the result is refused, and one that is merely idle is reported."""
+    _refuse_keys(data, ["test_path"], "is not read from your files")
+    idle_keys = list(_FILE_KEYS)
+    dataset = load_dataset(name, offline=offline)
+    if isinstance(dataset, Examples):
+        _refuse_keys(data, ["missing", "shape"], "is labelled images, not a table")
+        examples = dataset
+        idle_keys += _COLUMN_KEYS
+        if dataset.test_rows:
+            idle_keys.append("test_fraction")
+    else:
+        examples = examples_from_tables([dataset], data)
+    notes = [f"data.{key} does not apply to {name!r}" for key in _keys_set(data, idle_keys)]
+    return replace(examples, notes=(*examples.notes, *notes))
+
+
+def _keys_set(data: Data, keys: Sequence[str]) -> list[str]:
+    return [key for key in keys if getattr(data, key) != Data.model_fields[key].default]
+
+
 def _refuse_keys(data: Data, keys: Sequence[str], reason: str) -> None:
     """Raise InputError if the task sets one of these keys, which its built-in data set ignores."""
-    for key in keys:
-        if getattr(data, key) != Data.model_fields[key].default:
-            raise InputError(
-                f"data.{key} does not apply, since the data set {data.dataset!r} {reason}. "
-                "Remove the key, or give data.path in place of data.dataset."
-            )
+    for key in _keys_set(data, keys):
+        raise InputError(
+            f"data.{key} does not apply, since the data set {data.dataset!r} {reason}. "
+            "Remove the key, or give data.path in place of data.dataset."
+        )
 
 
 def _existing_paths(data: Data, folder: Path) -> list[Path]:

@@ -95,7 +95,6 @@ def test_iris_is_scikit_learns():
 @pytest.mark.parametrize(
     ("task", "key", "value"),
     [
-        ("iris", "test_path", "test.csv"),
         ("iris", "skip_rows", 0),
         ("iris", "header", False),
         ("digits", "image_size", [4, 4]),
@@ -104,6 +103,12 @@ def test_iris_is_scikit_learns():
         pytest.param("fashion_mnist", "test_fraction", 0.5, marks=needs_data),
     ],
 )
-def test_a_key_that_a_built_in_data_set_would_ignore_is_refused(task, key, value):
-    with pytest.raises(harness.InputError, match=f"data.{key} does not apply"):
-        harness.describe(task, set={f"data.{key}": value})
+def test_a_key_that_a_built_in_data_set_ignores_is_reported(task, key, value):
+    data = load_task(task, {f"data.{key}": value}).task.data
+    notes = load_examples(data, Path(), offline=True).notes
+    assert f"data.{key} does not apply to {task!r}" in notes
+
+
+def test_a_test_set_beside_a_built_in_data_set_is_refused():
+    with pytest.raises(harness.InputError, match=r"data\.test_path does not apply"):
+        harness.describe("iris", set={"data.test_path": "test.csv"})
