@@ -1,4 +1,4 @@
-"""Decides how to learn from a data set.
+"""Decides which columns to learn from, and what to learn.
 
 Each choice comes with its reason, which goes into the task file as a comment.
 """
@@ -18,6 +18,8 @@ from harness.worker import Array
 
 MAX_WHOLE_CLASSES = 20  # a target with more distinct whole numbers than this is a quantity
 ROWS_PER_VALUE = 5  # a category or a class needs about this many rows to be learnt
+MAX_CONSTANT_DROPPED = 20
+CONSTANT = "the same in every row"
 _ID_NAME = re.compile(
     r"(^|[\W_])(?i:id|uuid|row ?(num(ber)?|no))$"  # id, customer_id, Row Number
     r"|[a-z](Id|ID)$"  # CustomerId
@@ -45,7 +47,8 @@ class Objective:
 def useless_columns(x: pd.DataFrame, max_categories: int) -> dict[str, str]:
     """Name the columns that nothing can be learnt from, each with the reason.
 
-    A table's only feature is always kept.
+    A table's only feature is always kept. So are its constant columns if it has many, as an
+    image's border does: they do no harm, and a list of them would bury the rest of the task.
     """
     if x.shape[1] == 1:
         return {}
@@ -54,6 +57,11 @@ def useless_columns(x: pd.DataFrame, max_categories: int) -> dict[str, str]:
         reason = _why_useless(str(name), values, max_categories)
         if reason:
             useless[str(name)] = reason
+    varying = {name: reason for name, reason in useless.items() if reason != CONSTANT}
+    constant_count = len(useless) - len(varying)
+    has_useful_column = len(useless) < x.shape[1]
+    if constant_count > MAX_CONSTANT_DROPPED and has_useful_column:
+        return varying
     return useless
 
 
@@ -64,7 +72,7 @@ def _why_useless(name: str, values: pd.Series, max_categories: int) -> str | Non
     if isinstance(present.dtype, pd.CategoricalDtype):
         distinct = len(present.cat.categories)
         if distinct == 1 and len(present) == len(values):
-            return "the same in every row"
+            return CONSTANT
         if distinct > max_categories and _DATE.match(str(present.iloc[0])):
             return "dates"
         too_many_to_learn = distinct > max(max_categories, len(present) / ROWS_PER_VALUE)
@@ -74,7 +82,7 @@ def _why_useless(name: str, values: pd.Series, max_categories: int) -> str | Non
         return None
     numbers = present.to_numpy()
     if numbers.min() == numbers.max():
-        return "the same in every row"
+        return CONSTANT
     if _is_identifier(name, numbers, max_categories):
         return "an identifier"
     return None
@@ -101,6 +109,21 @@ def _is_identifier(name: str, numbers: Array, max_categories: int) -> bool:
     if is_serial_number:
         return distinct > max(2, 0.9 * len(numbers))
     return False
+
+
+def pixel_shape(x: pd.DataFrame) -> list[int] | None:
+    """The shape of a square image, grey or in colour, if the columns plainly look like its pixels.
+
+    They do if they are as many, and hold whole numbers that span most of 0 to 255.
+    """
+    shapes = [[math.isqrt(x.shape[1] // channels)] * 2 + [channels] for channels in (1, 3)]
+    fitting = [shape for shape in shapes if math.prod(shape) == x.shape[1] and shape[0] >= 8]
+    if not fitting or len(x.select_dtypes("category").columns):
+        return None
+    values = x.head(1_000).to_numpy()
+    if values.min() >= 0 and 200 <= values.max() <= 255 and (values % 1 == 0).all():
+        return fitting[0]
+    return None
 
 
 def choose_objective(examples: Examples, kind: str | None) -> Objective:
@@ -161,80 +184,3 @@ def _classification(examples: Examples, is_guess: bool) -> Objective:
     if is_guess:
         reason += "; --kind regression takes them as amounts"
     return Objective(Choice("cross_entropy", reason), outputs=len(classes))
-
-
-def choose_layers(shape: tuple[int, ...], rows: int, outputs: int) -> Choice:
-    """Choose a small convolutional network for images, and a dense one for anything else."""
-    output_layer = {"type": "dense", "units": outputs}
-    if len(shape) == 3:
-        layers = [*_convolutions(shape), {"type": "flatten"}, _hidden_layer(64), output_layer]
-        return Choice(layers, "a small CNN, which halves the image at each stage")
-    if rows < 2_000:
-        units = 32
-    elif rows < 100_000:
-        units = 64
-    else:
-        units = 128
-    layers = [_hidden_layer(units), _hidden_layer(units), output_layer]
-    return Choice(layers, f"two hidden layers, sized for {rows:,} training rows")
-
-
-def _hidden_layer(units: int) -> dict[str, Any]:
-    return {"type": "dense", "units": units, "activation": "relu"}
-
-
-def _convolutions(shape: tuple[int, ...]) -> list[dict[str, Any]]:
-    """Up to three stages of convolution and pooling, until the image is under 8 pixels a side."""
-    height, width, channels = shape
-    if height in (1, 3) and channels > 4:
-        raise InputError(
-            "the images seem to have their channels first. "
-            "Save them as NHWC: x.transpose(0, 2, 3, 1)."
-        )
-    layers: list[dict[str, Any]] = []
-    side = min(height, width)
-    for filters in (16, 32, 64):
-        layers.append(
-            {
-                "type": "conv2d",
-                "filters": filters,
-                "kernel": 3,
-                "padding": "same",
-                "activation": "relu",
-            }
-        )
-        if side >= 4:
-            layers.append({"type": "max_pool", "size": 2})
-        side //= 2
-        if side < 8:
-            break
-    return layers
-
-
-def choose_budget(rows: int, *, images: bool) -> dict[str, Choice]:
-    """Choose the optimizer, the batch size and the number of epochs.
-
-    Training has no early stopping, so the budget must end before a small table is overfitted.
-    """
-    if rows < 20_000:
-        batch_size = 32
-    elif rows < 200_000:
-        batch_size = 128
-    else:
-        batch_size = 512
-    steps_per_epoch = math.ceil(rows / batch_size)
-
-    # Aim at 30 epochs, within limits on the steps in all and then on the epochs.
-    max_steps = 6_000 if images else 15_000
-    steps = _clamp(30 * steps_per_epoch, 600, max_steps)
-    epochs = _clamp(round(steps / steps_per_epoch), 5, 200)
-    learning_rate = 0.001 if images or rows >= 2_000 else 0.003
-    return {
-        "optimizer": Choice({"type": "adam", "learning_rate": learning_rate}),
-        "batch_size": Choice(batch_size),
-        "epochs": Choice(epochs, f"{epochs * steps_per_epoch:,} steps in all"),
-    }
-
-
-def _clamp(value: int, low: int, high: int) -> int:
-    return min(max(value, low), high)

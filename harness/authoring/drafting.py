@@ -10,6 +10,7 @@ import pandas as pd
 
 from harness.authoring.choices import Choice
 from harness.authoring.sections import decide_sections
+from harness.authoring.sentinels import choose_missing
 from harness.authoring.sources import (
     Source,
     image_folder_choices,
@@ -18,12 +19,13 @@ from harness.authoring.sources import (
     stored_suffix,
 )
 from harness.authoring.writing import task_text
+from harness.data.examples import Examples
 from harness.data.loading import load_examples
 from harness.data.preparation import prepare
 from harness.errors import InputError, suggest
 from harness.records.store import write_whole
 from harness.task.files import data_section, parse_task
-from harness.task.schema import PATH_KEYS, ColumnName
+from harness.task.schema import PATH_KEYS, ColumnName, Data
 
 KINDS = ("classification", "regression")
 
@@ -63,8 +65,7 @@ def new(
         inputs.append(test)
     _check_files(inputs, outputs, force)
 
-    is_on_disk = isinstance(data, str | Path)
-    if is_on_disk and data_path.is_dir():
+    if isinstance(data, str | Path) and data_path.is_dir():
         given = image_folder_choices(data_path)
     else:
         given = {"path": Choice(str(data_path))}
@@ -76,11 +77,12 @@ def new(
     for key, value in settings.items():
         given[key.removeprefix("data.")] = Choice(value, "as given")
 
-    data_to_save = None
-    if is_on_disk:
-        examples = load_examples(section, Path(), offline=True)
-    else:
-        examples, data_to_save = read_from_memory(data, section)
+    examples, data_to_save = _read(data, section)
+    sentinels = choose_missing(examples) if section.missing is None else None
+    if sentinels is not None:
+        given["missing"] = sentinels
+        section = section.model_copy(update={"missing": sentinels.value})
+        examples, data_to_save = _read(data, section)
     examples, sections = decide_sections(examples, section, kind, given)
     sections["data"] = _with_relative_paths(sections["data"], task_file)
     text = task_text(task_file.stem, sections, examples.notes)
@@ -94,6 +96,13 @@ def new(
         write_whole(data_path, data_to_save)
     write_whole(task_file, text)
     return task_file
+
+
+def _read(data: Source, section: Data) -> tuple[Examples, bytes | None]:
+    """Return the examples and, if the data is in memory, the content of a file to hold it."""
+    if isinstance(data, str | Path):
+        return load_examples(section, Path(), offline=True), None
+    return read_from_memory(data, section)
 
 
 def _check_files(inputs: Sequence[str | Path], outputs: Sequence[Path], force: bool) -> None:

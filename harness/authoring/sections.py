@@ -4,13 +4,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from harness.authoring.choices import (
-    Choice,
-    choose_budget,
-    choose_layers,
-    choose_objective,
-    useless_columns,
-)
+from harness.authoring.choices import Choice, choose_objective, pixel_shape, useless_columns
+from harness.authoring.leaks import leak_notes
+from harness.authoring.networks import choose_network
+from harness.authoring.notes import column_notes, pixel_note
 from harness.data.examples import Examples
 from harness.task.schema import Data
 
@@ -23,47 +20,75 @@ def decide_sections(
     """Return the examples without their useless columns, and the sections of a task for them.
 
     `given` holds the keys of [data] that are settled already. `data` holds the same values, and
-    the defaults of the other keys.
+    the defaults of the other keys. What the user should know is added to the examples' notes.
     """
     data_keys = dict(given)
+    notes = []
+    image_shape = None
     if isinstance(examples.x, pd.DataFrame):
-        useless = useless_columns(examples.x, data.max_categories)
-        dropped = [Choice(name, "as given") for name in data.drop]
-        dropped += [Choice(name, reason) for name, reason in useless.items()]
-        if dropped:
-            data_keys["drop"] = Choice(dropped)
-        examples = _without_columns(examples, list(useless), data.max_categories)
+        # An image needs every pixel, so none is dropped.
+        image_shape = pixel_shape(examples.x)
+        useless = {} if image_shape else useless_columns(examples.x, data.max_categories)
+        if data.drop or useless:
+            data_keys["drop"] = _drop_choice(data, useless)
+        examples = _without_columns(examples, list(useless))
+        notes += column_notes(examples.x, data.max_categories)
+    if image_shape:
+        notes.append(pixel_note(image_shape))
 
     objective = choose_objective(examples, kind)
     is_regression = objective.loss.value == "mse"
     # The given keys come first in the file, and are never overridden.
-    for key, choice in _preparation_choices(examples, data, is_regression).items():
-        data_keys.setdefault(key, choice)
+    preparation = _preparation_choices(examples, data, is_regression, bool(image_shape))
+    for key, choice in preparation.items():
+        if key not in data_keys:
+            data_keys[key] = choice
+            data = data.model_copy(update={key: choice.value})
 
-    row_shape = examples.x.shape[1:]
-    test_rows = examples.test_rows or round(data.test_fraction * len(examples.y))
-    train_rows = len(examples.y) - test_rows
-    layers = choose_layers(row_shape, train_rows, objective.outputs)
-    budget = choose_budget(train_rows, images=len(row_shape) == 3)
+    network = choose_network(examples, data, objective)
+    notes += network.notes
+    if not image_shape:
+        notes += leak_notes(examples, is_regression)
     sections = {
         "data": data_keys,
-        "model": {"layers": layers},
-        "train": {"loss": objective.loss, **budget},
+        "model": {"layers": network.layers},
+        "train": {
+            "loss": objective.loss,
+            "optimizer": Choice(network.optimizer),
+            "batch_size": Choice(network.batch_size),
+            "epochs": network.epochs,
+        },
     }
-    return examples, sections
+    return replace(examples, notes=(*examples.notes, *notes)), sections
 
 
-def _preparation_choices(examples: Examples, data: Data, is_regression: bool) -> dict[str, Choice]:
+def _drop_choice(data: Data, useless: dict[str, str]) -> Choice:
+    """The columns to drop, in a group for each reason."""
+    groups = {"as given": list(data.drop)} if data.drop else {}
+    for name, reason in useless.items():
+        groups.setdefault(reason, []).append(name)
+    return Choice([Choice(names, reason) for reason, names in groups.items()])
+
+
+def _preparation_choices(
+    examples: Examples, data: Data, is_regression: bool, is_pixels: bool
+) -> dict[str, Choice]:
     """The keys of [data] that say how to split, encode and scale."""
     choices = {}
-    if isinstance(examples.x, pd.DataFrame) and _category_names(examples.x):
+    if isinstance(examples.x, pd.DataFrame) and len(examples.x.select_dtypes("category").columns):
         choices["max_categories"] = Choice(
             data.max_categories, "in each column; rarer ones get no feature"
         )
     if not examples.test_rows:
         reason = "held out" if is_regression else "held out, from each class alike"
         choices["test_fraction"] = Choice(data.test_fraction, reason)
-    choices["scale"] = Choice("standard", "to mean 0 and deviation 1, fitted on the training rows")
+    if is_pixels:
+        # Scaled by its own deviation, a pixel that is seldom lit would drown the others.
+        choices["scale"] = Choice("unit", "pixels are divided by 255")
+    else:
+        choices["scale"] = Choice(
+            "standard", "to mean 0 and deviation 1, fitted on the training rows"
+        )
     if is_regression:
         choices["scale_target"] = Choice(
             "standard", "results and predictions stay in the target's units"
@@ -71,42 +96,12 @@ def _preparation_choices(examples: Examples, data: Data, is_regression: bool) ->
     return choices
 
 
-def _without_columns(examples: Examples, names: list[str], max_categories: int) -> Examples:
-    """Drop the columns and the notes about them, and add notes about the columns that remain."""
+def _without_columns(examples: Examples, names: list[str]) -> Examples:
+    """Drop the columns, and the notes about them."""
     assert isinstance(examples.x, pd.DataFrame)
-    x = examples.x.drop(columns=names)
     notes = []
     for note in examples.notes:
         is_about_dropped_column = any(f": {name!r} " in note for name in names)
         if not is_about_dropped_column:
             notes.append(note)
-    notes += _column_notes(x, max_categories)
-    return replace(examples, x=x, notes=tuple(notes))
-
-
-def _category_names(x: pd.DataFrame) -> list[str]:
-    return [str(name) for name in x.select_dtypes("category").columns]
-
-
-def _column_notes(x: pd.DataFrame, max_categories: int) -> list[str]:
-    categorical = _category_names(x)
-    numeric_count = x.shape[1] - len(categorical)
-    notes = [
-        f"{len(x):,} rows, with {numeric_count} column(s) of numbers "
-        f"and {len(categorical)} of categories"
-    ]
-    for name, values in x.items():
-        missing = int(values.isna().sum())
-        if name in categorical:
-            count = len(values.cat.categories)
-            note = f"{name!r} has {count:,} categories"
-            if count > max_categories:
-                note += f", of which the {max_categories} commonest are kept"
-            if missing:
-                note += f"; {missing:,} missing value(s) favour none"
-            notes.append(note)
-        elif missing:
-            notes.append(
-                f"{name!r} has {missing:,} missing value(s), filled with the training rows' median"
-            )
-    return notes
+    return replace(examples, x=examples.x.drop(columns=names), notes=tuple(notes))

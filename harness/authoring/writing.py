@@ -1,12 +1,14 @@
 """A task file's text, with the reason for each choice beside it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from harness.authoring.choices import Choice
 from harness.authoring.sections import Sections
 from harness.render.text import terminal_text, toml_text
 
 LIST_KEYS = ("layers", "drop")  # written with each item on a line of its own
+GROUP_WIDTH = 100
 
 
 def task_text(name: str, sections: Sections, notes: Sequence[str]) -> str:
@@ -19,18 +21,40 @@ def task_text(name: str, sections: Sections, notes: Sequence[str]) -> str:
         for key, choice in choices.items():
             if key in LIST_KEYS:
                 lines += _list_lines(key, choice)
+            elif key == "missing" and isinstance(choice.value, dict):
+                lines.append(f"{key} = {_table_by_column(choice.value)}{_comment(choice)}")
             else:
                 lines.append(f"{key} = {toml_text(choice.value)}{_comment(choice)}")
     return "\n".join(lines) + "\n"
 
 
+def _table_by_column(table: dict[str, Any]) -> str:
+    """An inline table whose keys are quoted, since a column's name may hold anything."""
+    pairs = [f"{toml_text(name)} = {toml_text(value)}" for name, value in table.items()]
+    return "{ " + ", ".join(pairs) + " }"
+
+
 def _list_lines(key: str, choice: Choice) -> list[str]:
-    """An item is either a plain value, or a Choice with a reason of its own."""
+    """An item is either a plain value, or a Choice that holds several values with one reason."""
     lines = [f"{key} = [{_comment(choice)}"]
     for value in choice.value:
-        item = value if isinstance(value, Choice) else Choice(value)
-        lines.append(f"  {toml_text(item.value)},{_comment(item)}")
+        if isinstance(value, Choice):
+            lines += _group_lines(value)
+        else:
+            lines.append(f"  {toml_text(value)},")
     lines.append("]")
+    return lines
+
+
+def _group_lines(group: Choice) -> list[str]:
+    """Fill lines with the group's values, and put its reason at the end of the first."""
+    lines = [" "]
+    for value in group.value:
+        text = f" {toml_text(value)},"
+        if lines[-1].strip() and len(lines[-1] + text) > GROUP_WIDTH:
+            lines.append(" ")
+        lines[-1] += text
+    lines[0] += _comment(group)
     return lines
 
 

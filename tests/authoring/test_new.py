@@ -125,3 +125,35 @@ def test_years_are_a_feature_and_a_frames_index_is_not():
     table = pd.DataFrame({"year": range(1950, 2010), "y": np.arange(60) % 2})
     table.sample(frac=0.9, random_state=0).to_csv("years.csv")
     assert load_task(harness.new("years.csv", "y")).task.data.drop == ["unnamed1"]
+
+
+def test_a_table_of_pixels_gets_a_short_file_and_with_a_shape_a_model_for_images():
+    digits = datasets.load_digits()
+    images = np.pad(digits.images[:100] * 15, ((0, 0), (4, 4), (4, 4)))
+    rows = np.column_stack([digits.target[:100], images.reshape(100, -1)])
+    np.savetxt("digits.csv", rows, "%d", ",")
+    text = harness.new("digits.csv", 0).read_text()
+    assert len(text.splitlines()) < 30
+    assert "--set 'data.shape=[16,16,1]'" in text
+
+    file = harness.new("digits.csv", 0, force=True, set={"data.shape": [16, 16, 1]})
+    assert harness.describe(file).layers["type"][0] == "conv2d"
+
+
+def test_a_wide_table_gets_a_short_file():
+    random = np.random.RandomState(0)
+    gappy = random.normal(size=(60, 100))
+    gappy[0] = np.nan
+    values = np.hstack([gappy, np.zeros((60, 100)), np.full((60, 100), np.nan)])
+    file = harness.new(pd.DataFrame(values).add_prefix("x").assign(y=np.arange(60) % 2), "y")
+    assert len(file.read_text().splitlines()) < 60
+    assert "80 more columns" in file.read_text()
+    assert "pixels" not in file.read_text()
+    assert load_task(file).task.data.drop == [f"x{index}" for index in range(200, 300)]
+
+
+def test_a_missing_category_is_explained():
+    table = passengers()
+    table.loc[:2, "deck"] = None
+    text = harness.new(table, "saved").read_text()
+    assert "'deck' has 3 categories; 3 row(s) have no value, and are put in no category" in text
