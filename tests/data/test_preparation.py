@@ -10,6 +10,7 @@ from sklearn.datasets import load_iris
 import harness
 from harness.data.datasets import load_dataset
 from harness.data.examples import Examples
+from harness.data.loading import load_examples
 from harness.data.preparation import prepare
 from harness.data.splitting import split
 from harness.task.files import load_task
