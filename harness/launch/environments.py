@@ -13,14 +13,11 @@ from harness.launch.recipes import Recipe
 
 READY = "ready"  # written last, so an environment without this file is half built
 
-# Prints each named package's version. A full build stands in for a "-cpu" one, as in a worker.
-_VERSIONS = """
-import sys
-from importlib.metadata import distributions
+_PRINT_VERSIONS = """
+import contextlib, importlib.metadata, sys
 for name in sys.argv[1:]:
-    found = [*distributions(name=name), *distributions(name=name.removesuffix("-cpu"))]
-    if found:
-        print(name, found[0].version)
+    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+        print(name, importlib.metadata.version(name))
 """
 
 
@@ -72,7 +69,8 @@ def ensure_python(plugin: Plugin, *, offline: bool, device: str = "cpu") -> Path
 
 def installed_versions(python: Path, packages: list[str]) -> dict[str, str]:
     """Return the versions of those packages that this Python has, without importing any."""
-    done = subprocess.run([str(python), "-c", _VERSIONS, *packages], capture_output=True, text=True)
+    command = [str(python), "-c", _PRINT_VERSIONS, *packages]
+    done = subprocess.run(command, capture_output=True, text=True)
     return dict(line.split() for line in done.stdout.splitlines())
 
 
