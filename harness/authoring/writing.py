@@ -1,7 +1,6 @@
 """A task file's text, with the reason for each choice beside it."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from harness.authoring.choices import Choice
 from harness.authoring.sections import Sections
@@ -21,17 +20,9 @@ def task_text(name: str, sections: Sections, notes: Sequence[str]) -> str:
         for key, choice in choices.items():
             if key in LIST_KEYS:
                 lines += _list_lines(key, choice)
-            elif key == "missing" and isinstance(choice.value, dict):
-                lines.append(f"{key} = {_table_by_column(choice.value)}{_comment(choice)}")
             else:
                 lines.append(f"{key} = {toml_text(choice.value)}{_comment(choice)}")
     return "\n".join(lines) + "\n"
-
-
-def _table_by_column(table: dict[str, Any]) -> str:
-    """An inline table whose keys are quoted, since a column's name may hold anything."""
-    pairs = [f"{toml_text(name)} = {toml_text(value)}" for name, value in table.items()]
-    return "{ " + ", ".join(pairs) + " }"
 
 
 def _list_lines(key: str, choice: Choice) -> list[str]:

@@ -67,7 +67,11 @@ def markdown_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str
 def toml_text(value: Any) -> str:
     """Write a value as TOML on one line. TOML has no null, so a key that is None is left out."""
     if isinstance(value, dict):
-        pairs = [f"{key} = {toml_text(item)}" for key, item in value.items() if item is not None]
+        pairs = [
+            f"{tomlkit.key(key).as_string()} = {toml_text(item)}"
+            for key, item in value.items()
+            if item is not None
+        ]
         return "{ " + ", ".join(pairs) + " }"
     if isinstance(value, list):
         return "[" + ", ".join(toml_text(item) for item in value) + "]"
