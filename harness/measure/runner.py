@@ -74,7 +74,7 @@ def _measure(
             from harness.measure.cluster import measure_on_cluster
         except ImportError as error:
             raise InputError(
-                f"--cluster needs {error.name}. Install the harness with its extra, [cluster]."
+                f"--cluster needs {error.name}. Install the extra framework-harness[cluster]."
             ) from None
         yield from measure_on_cluster(plan, cells, folder)
     elif plan.options.jobs > 1:
