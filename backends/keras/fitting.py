@@ -38,7 +38,13 @@ class FitLoop:
             self.order, self.dataset = _gathering_dataset(setup)
 
     def train(self, epochs: Epochs) -> None:
-        """Run all the epochs in one call of `fit`."""
+        """Run the epochs in one call of `fit`, and in another whenever their length changes."""
+        while len(epochs.history) < len(epochs):
+            self._fit_equal_epochs(epochs)
+
+    def _fit_equal_epochs(self, epochs: Epochs) -> None:
+        batches = Batches(self.setup, epochs)
+        steps = len(batches)
 
         def begin_epoch(epoch: int, logs: dict[str, Any]) -> None:
             if self.on_tensorflow:
@@ -46,12 +52,25 @@ class FitLoop:
 
         def end_epoch(epoch: int, logs: dict[str, Any]) -> None:
             epochs.end(logs["loss"])
+            self.model.stop_training = len(batches) != steps
 
         callback = keras.callbacks.LambdaCallback(
             on_epoch_begin=begin_epoch, on_epoch_end=end_epoch
         )
-        batches = self.dataset if self.on_tensorflow else Batches(self.setup, epochs)
-        self.model.fit(batches, epochs=len(epochs), shuffle=False, verbose=0, callbacks=[callback])
+        data = _with_length(self.dataset, steps) if self.on_tensorflow else batches
+        remaining = len(epochs) - len(epochs.history)
+        self.model.fit(data, epochs=remaining, shuffle=False, verbose=0, callbacks=[callback])
+
+
+def _with_length(dataset: Any, steps: int) -> Any:
+    """Tell `fit` where an epoch ends.
+
+    Otherwise Keras 3.12 and older start a step on the batch after the last, which advances Adam's
+    count and decays the weights.
+    """
+    import tensorflow as tf
+
+    return dataset.apply(tf.data.experimental.assert_cardinality(steps))
 
 
 def _gathering_dataset(setup: Setup) -> tuple[Any, Any]:

@@ -1,4 +1,4 @@
-"""A technique that this Python or this version of a framework cannot use is left out."""
+"""Other versions of Python and of the frameworks. A technique that they cannot use is left out."""
 
 import sys
 
@@ -58,3 +58,11 @@ def test_pytorch_trains_without_its_private_kernels():
 def test_jax_trains_without_a_flag():
     edit = ("__init__.py", "jax_cpu_enable_async_dispatch", "jax_flag_of_another_version")
     assert "one-thread" in techniques_of(changed_backend("jax", edit))
+
+
+def test_keras_is_told_each_epochs_length_as_its_older_versions_need():
+    call = "        self.model.fit(data,"
+    check = f"        assert int(data.cardinality()) == len(epochs.batches())\n{call}"
+    backend = changed_backend("keras", ("fitting.py", call, check))
+    (record,) = harness.run(small_task(optimizer=OPTIMIZERS["adamw"]), backend, mode="stock")
+    assert record.verified is True, record.reason

@@ -65,7 +65,7 @@ def test_the_page_works_in_a_browser_with_no_network():
         errors = []
         requests = []
         page.on("console", lambda message: messages.append(message))
-        page.on("pageerror", errors.append)
+        page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: requests.append(request.url))
         page.goto(Path("page.html").absolute().as_uri())
         charts = page.locator(".chart")
