@@ -1,4 +1,7 @@
-"""Runs the proof many times on correct backends, where anything but "yes" is a false alarm.
+"""Runs the proof many times on correct backends, where a mismatch is a false alarm.
+
+Every built-in task must be verified. A random model may be inconclusive, as some have a tensor
+whose gradient nearly cancels. Those are listed.
 
 Too slow for the test suite: `make random-models` and `make false-alarms` run it.
 """
@@ -37,7 +40,7 @@ def built_in(backend, folder, **options) -> Iterator[tuple[str, harness.Results]
     yield "in full", harness.matrix(SMALL_TASKS, backend, mode=modes, repeats=FULL_SEEDS, **options)
 
 
-def report(title, results):
+def report(title, results, *, may_be_inconclusive):
     """Print a summary and each false alarm, and give their number."""
     cells = [record for record in results if record.status != "unsupported"]
     alarms = [record for record in cells if not record.verified]
@@ -50,7 +53,8 @@ def report(title, results):
     )
     for record in alarms:
         print(f"  {record.task}, {record.mode}, seed {record.seed}: {record.reason}", flush=True)
-    return len(alarms)
+    allowed = [record for record in alarms if record.is_inconclusive and may_be_inconclusive]
+    return len(alarms) - len(allowed)
 
 
 def main():
@@ -67,7 +71,11 @@ def main():
             folder = Path(name)
             suite = suites[arguments.suite]
             for title, results in suite(backend, folder, out=folder / "out", jobs=arguments.jobs):
-                alarms += report(f"{backend}, {title}", results)
+                alarms += report(
+                    f"{backend}, {title}",
+                    results,
+                    may_be_inconclusive=arguments.suite != "built-in",
+                )
     sys.exit(1 if alarms else 0)
 
 

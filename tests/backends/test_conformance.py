@@ -40,7 +40,7 @@ def test_the_probes_pass(backend, mode):
 
 @pytest.mark.parametrize("backend", built_in_backends())
 def test_random_models_agree_with_the_reference(backend):
-    tasks = [write_random_task(Path(), seed) for seed in (7, 102, 29)]  # the last one branches
+    tasks = [write_random_task(Path(), seed) for seed in (7, 102, 1, 5)]  # the last two branch
     assert_all_verified(harness.verify(tasks, backend, tune_for="step"), backend)
 
 
