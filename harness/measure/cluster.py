@@ -89,7 +89,7 @@ def measure_on_cluster(
             yield from _collect(cells_by_stem, arrivals, client, folder)
         except ImportError as error:
             raise InputError(
-                f"a machine of the cluster lacks {error.name}. Install the harness on each."
+                f"a machine of the cluster lacks {error.name}. Install framework-harness on each."
             ) from None
         except (distributed.KilledWorker, distributed.CancelledError, ConnectionError) as error:
             raise MeasurementError(
