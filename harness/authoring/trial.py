@@ -17,8 +17,9 @@ from threadpoolctl import threadpool_limits
 
 from harness.errors import InputError
 from harness.proof.reference import infer
-from harness.task.model import initial_weights, resolve_layers
+from harness.task.model import resolve_layers
 from harness.task.schema import Model
+from harness.task.weights import initial_weights
 from harness.worker import Array, Layer
 from harness.worker.metrics import row_losses
 

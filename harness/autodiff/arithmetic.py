@@ -38,6 +38,10 @@ class Exact:
         """Mark new values that are each a sum of so many terms."""
         return values
 
+    def uncertain(self, values: Array, error: Array | float) -> Array:
+        """Mark values that are known only to within about `error`."""
+        return self.round(values, error / ELEMENTWISE_ERROR)
+
     def round_total(self, values: Array, terms: int) -> Array:
         """Mark new sums over a batch, which a framework may add up in one running total.
 
@@ -47,8 +51,8 @@ class Exact:
         return self.round_sum(values, terms + round((DRIFT * terms) ** 2))
 
     def multiply(self, left: Array, right: Array) -> Array:
-        """A matrix product of the forward pass."""
-        return self.round_sum(left @ right, len(right))
+        """A matrix product, or a stack of them."""
+        return self.round_sum(left @ right, left.shape[-1])
 
     def choose(self, margin: Array) -> Array:
         """Which side of a kink each value is on, such as whether a ReLU passes it."""

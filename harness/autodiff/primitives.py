@@ -1,13 +1,14 @@
 """The operations, beyond a value's own arithmetic, whose gradients are written out."""
 
+import functools
+import itertools
 import math
 
 import numpy as np
 
-from harness.autodiff.arithmetic import ELEMENTWISE_ERROR
-from harness.autodiff.tape import Value
+from harness.autodiff.tape import Edge, Value
 from harness.worker import Array
-from harness.worker.graph import Pads
+from harness.worker.graph import Window
 
 _erf = np.vectorize(math.erf, otypes=[np.float64])
 
@@ -33,6 +34,29 @@ def tanh(x: Value) -> Value:
     """The hyperbolic tangent."""
     result = np.tanh(x.data)
     return _elementwise(x, result, 1 - result**2, by_way_of=1.0)
+
+
+def sigmoid(x: Value) -> Value:
+    """The logistic function."""
+    return (tanh(x * 0.5) + 1) * 0.5
+
+
+def reciprocal(x: Value) -> Value:
+    """One over x."""
+    result = 1 / x.data
+    return _elementwise(x, result, -(result**2))
+
+
+def elu(x: Value) -> Value:
+    """x above zero, and exp(x) − 1 below."""
+    slope = np.exp(np.minimum(x.data, 0))
+    return _elementwise(x, np.where(x.data > 0, x.data, slope - 1), slope, by_way_of=1.0)
+
+
+def huber(x: Value, delta: float) -> Value:
+    """Half the square within `delta` of zero, and a straight line beyond."""
+    slope = np.clip(x.data, -delta, delta)
+    return _elementwise(x, slope * (x.data - slope / 2), slope)
 
 
 def erf(x: Value) -> Value:
@@ -81,31 +105,66 @@ def maximum(x: Value, axis: int) -> Value:
     return x.tape.record(best, (x, pull_back))
 
 
-def windows(images: Value, size: int, stride: int, pads: Pads) -> Value:
-    """What each place of a sliding window sees: (rows, height, width, pixel in window, channel)."""
-    padded = np.pad(images.data, ((0, 0), *pads, (0, 0)))
+def windows(x: Value, window: Window, fill: float = 0.0) -> Value:
+    """What each place of a sliding window sees: (rows, *places, pixel in the window, channel)."""
+    padded = np.pad(x.data, ((0, 0), *window.pads, (0, 0)), constant_values=fill)
     padded_shape = padded.shape
-    last_top = padded_shape[1] - size
-    last_left = padded_shape[2] - size
-    pixels = [
-        np.s_[:, down : down + last_top + 1 : stride, across : across + last_left + 1 : stride]
-        for down in range(size)
-        for across in range(size)
-    ]
+    slices_by_axis = []
+    geometry = zip(padded_shape[1:], window.size, window.stride, window.dilation, strict=False)
+    for length, size, stride, dilation in geometry:
+        last_start = length - 1 - (size - 1) * dilation
+        offsets = range(0, size * dilation, dilation)
+        slices_by_axis.append([slice(at, at + last_start + 1, stride) for at in offsets])
+    pixels = [(slice(None), *pixel) for pixel in itertools.product(*slices_by_axis)]
 
     def pull_back(gradient: Array) -> Array:
         total = np.zeros(padded_shape)
         for index, pixel in enumerate(pixels):
-            total[pixel] += gradient[:, :, :, index]
-        (top, _), (left, _) = pads
-        inside = total[:, top : top + images.shape[1], left : left + images.shape[2]]
-        return images.tape.arithmetic.round_sum(inside, len(pixels))
+            total[pixel] += gradient[..., index, :]
+        lengths = zip(window.pads, x.shape[1:], strict=False)
+        inside = [slice(before, before + length) for (before, _), length in lengths]
+        return x.tape.arithmetic.round_sum(total[(slice(None), *inside)], len(pixels))
 
-    stacked = np.stack([padded[pixel] for pixel in pixels], axis=3)
-    return images.tape.record(stacked, (images, pull_back))
+    stacked = np.stack([padded[pixel] for pixel in pixels], axis=-2)
+    return x.tape.record(stacked, (x, pull_back))
+
+
+def concatenate(parts: list[Value], axis: int) -> Value:
+    """The parts, one after another along an axis."""
+    edges: list[Edge] = []
+    start = 0
+    for part in parts:
+        places = np.arange(start, start + part.shape[axis])
+        edges.append((part, functools.partial(np.take, indices=places, axis=axis)))
+        start += len(places)
+    return parts[0].tape.record(np.concatenate([part.data for part in parts], axis), *edges)
+
+
+def look_up(table: Value, tokens: Array, learns: Array) -> Value:
+    """The table's row for each token. Only where `learns` holds does a gradient go back."""
+
+    def pull_back(gradient: Array) -> Array:
+        total = np.zeros(table.shape)
+        np.add.at(total, tokens[learns], gradient[learns])
+        most_terms = int(np.bincount(tokens.ravel()).max())
+        return table.tape.arithmetic.round_total(total, table.tape.terms_in_batch(most_terms))
+
+    rows = table.tape.record(table.data[tokens], (table, pull_back))
+    rows.per_row = True
+    return rows
+
+
+def softmax(x: Value, axis: int, visible: Array | None = None) -> Value:
+    """The softmax along an axis, over the places where `visible` holds."""
+    if visible is None:
+        powers = exp(x - x.data.max(axis, keepdims=True))
+    else:
+        largest = np.where(visible, x.data, -np.inf).max(axis, keepdims=True)
+        powers = exp((x - largest) * visible) * visible
+    return powers * reciprocal(powers.sum(axis))
 
 
 def substitute(x: Value, data: Array, error: Array) -> Value:
     """Go on with `data`, known to within `error`, in place of x's. The gradient still reaches x."""
-    uncertain = x.tape.arithmetic.round(data, error / ELEMENTWISE_ERROR)
+    uncertain = x.tape.arithmetic.uncertain(data, error)
     return x.tape.record(uncertain, (x, lambda gradient: gradient))

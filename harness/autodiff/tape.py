@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -54,6 +55,8 @@ class Tape:
         found = {loss: np.ones(loss.shape)}
         while self._recorded:
             value, edges = self._recorded.pop()
+            if value not in found:  # the loss does not depend on it
+                continue
             gradient = found.pop(value)
             for parent, pull_back in edges:
                 part = pull_back(gradient)
@@ -61,7 +64,10 @@ class Tape:
                     part = self.arithmetic.round(found[parent] + part, part)
                 found[parent] = part
         variables, self._variables = self._variables, {}
-        return {key: found[variable] for key, variable in variables.items()}
+        return {
+            key: found[variable] if variable in found else np.zeros(variable.shape)
+            for key, variable in variables.items()
+        }
 
     def terms_in_batch(self, terms: int) -> int:
         """The length, in the whole batch, of a sum that has so many terms in the distinct rows."""
@@ -109,7 +115,9 @@ class Value:
         )
 
     def __matmul__(self, matrix: Value) -> Value:
-        """Multiply the last axis by a matrix."""
+        """Multiply the last axis by a matrix, or each of a stack of matrices by another's."""
+        if matrix.data.ndim > 2:
+            return self._multiply_stacks(matrix)
         rounded = self.tape.arithmetic.round_sum
         inner, outer = matrix.shape
         rows = self.data.reshape(-1, inner)
@@ -123,6 +131,35 @@ class Value:
 
         product = self.tape.arithmetic.multiply(rows, matrix.data).reshape(*self.shape[:-1], outer)
         return self.tape.record(product, (self, to_rows), (matrix, to_matrix))
+
+    def _multiply_stacks(self, right: Value) -> Value:
+        arithmetic = self.tape.arithmetic
+
+        def to_left(gradient: Array) -> Array:
+            return arithmetic.multiply(gradient, right.data.swapaxes(-1, -2))
+
+        def to_right(gradient: Array) -> Array:
+            product = arithmetic.multiply(self.data.swapaxes(-1, -2), gradient)
+            return right._unbroadcast(product, self)
+
+        product = arithmetic.multiply(self.data, right.data)
+        return self.tape.record(product, (self, to_left), (right, to_right))
+
+    def __getitem__(self, index: Any) -> Value:
+        """A part, chosen by slices."""
+
+        def pull_back(gradient: Array) -> Array:
+            whole = np.zeros(self.shape)
+            whole[index] = gradient
+            return whole
+
+        return self.tape.record(self.data[index], (self, pull_back))
+
+    def transpose(self, *axes: int) -> Value:
+        """The same values, with the axes in this order."""
+        inverse = np.argsort(axes)
+        moved = self.data.transpose(axes)
+        return self.tape.record(moved, (self, lambda gradient: gradient.transpose(inverse)))
 
     def reshape(self, *shape: int) -> Value:
         """The same values in another shape."""

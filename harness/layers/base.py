@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal
 
 from harness.autodiff.tape import Tape, Value
@@ -19,6 +19,17 @@ COUNT: dict[str, Any] = {"gt": 0, "le": 10**9}
 POSITIVE: dict[str, Any] = {"gt": 0}
 SHARE: dict[str, Any] = {"ge": 0, "lt": 1}
 
+SEVERAL = range(2, 1000)
+
+
+def feature(default: Any, limits: dict[str, Any] | None = None) -> Any:
+    """A key that came later than its layer.
+
+    Any value but the default is a feature of the key's name, which a backend must declare. Left
+    out, the key is not stored in records, so that they compare with those from before it came.
+    """
+    return field(default=default, metadata={**(limits or {}), "is_feature": True})
+
 
 class Misfit(Exception):
     """A layer cannot take its input. The message ends "it is given rows of this shape, but"."""
@@ -28,8 +39,9 @@ class Kind(ABC):
     """A kind of layer. A subclass is a dataclass, whose fields are its keys in a task file."""
 
     type: ClassVar[str]
-    is_block: ClassVar[bool] = False  # it has the key `layers`
-    is_merge: ClassVar[bool] = False  # it takes two inputs or more
+    lists: ClassVar[tuple[str, ...]] = ()  # its keys that hold layers. All but one are optional
+    input_counts: ClassVar[range] = range(1, 2)
+    takes_tokens: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "type" in vars(cls):
@@ -47,6 +59,10 @@ class Kind(ABC):
     def forward(run: Pass, layer: Layer, *inputs: Any) -> Value:
         """The layer's meaning, before its activation. The tape derives the gradient."""
 
+    @staticmethod  # noqa: B027
+    def adjust_initial(layer: Layer, weights: Weights) -> None:
+        """Change the layer's freshly drawn tensors in place, where its specs cannot say it all."""
+
 
 def tensor(
     layer: Layer,
@@ -57,7 +73,25 @@ def tensor(
     trained: bool = True,
 ) -> TensorSpec:
     """Describe one of a layer's tensors. `axes` gives each one's name and length, in order."""
+    trained = trained and not layer.frozen
     return TensorSpec(layer.key(part), part, tuple(axes.values()), tuple(axes), initial, trained)
+
+
+def matrix(layer: Layer, part: str, axes: dict[str, int]) -> TensorSpec:
+    """Describe a kernel or a table, which starts at random."""
+    return replace(tensor(layer, part, "random", axes), is_matrix=True)
+
+
+def bias_if(wanted: bool, layer: Layer, length: int, part: str = "bias") -> tuple[TensorSpec, ...]:
+    """Describe a bias, or nothing."""
+    return (tensor(layer, part, "zeros", {"out": length}),) if wanted else ()
+
+
+def batch_axis(layer: Layer, axis: int) -> int:
+    """One of the axes of the layer's input, counted in a batch, whose own axis is 0."""
+    if not -len(layer.input) <= axis < len(layer.input):
+        raise Misfit(f"they have no axis {axis}")
+    return axis % len(layer.input) + 1
 
 
 @dataclass
@@ -91,14 +125,20 @@ class Pass:
     def tensor(self, layer: Layer, part: str) -> Value:
         """One of the layer's tensors. In training, a trained one gets a gradient."""
         (spec,) = (spec for spec in layer.specs if spec.part == part)
+        return self.value_of(spec)
+
+    def value_of(self, spec: TensorSpec) -> Value:
+        """Any of the model's tensors."""
         if self.training and spec.trained:
             return self.tape.variable(spec.key, self.weights[spec.key])
         return self.tape.constant(self.weights[spec.key])
 
-    def add_bias(self, layer: Layer, x: Value) -> Value:
-        """Add the layer's bias along the last axis."""
-        biased = x + self.tensor(layer, "bias")
-        biased.bias_key = layer.key("bias")
+    def add_bias(self, layer: Layer, x: Value, part: str = "bias") -> Value:
+        """Add a bias along the last axis, if the layer has it."""
+        if all(spec.part != part for spec in layer.specs):
+            return x
+        biased = x + self.tensor(layer, part)
+        biased.bias_key = layer.key(part)
         return biased
 
     def _apply_one(self, layer: Layer, *inputs: Value) -> Value:

@@ -8,7 +8,7 @@ import numpy as np
 from harness.autodiff.arithmetic import ROUNDOFF
 from harness.autodiff.primitives import rsqrt, substitute
 from harness.autodiff.tape import Value
-from harness.layers.base import POSITIVE, SHARE, Kind, Pass, tensor
+from harness.layers.base import POSITIVE, SHARE, Kind, Pass, feature, tensor
 from harness.worker.graph import Layer, Shape
 
 LONG_SUM = 512  # terms, from which a float32 running total can drift beyond its random error
@@ -19,11 +19,14 @@ class BatchNorm(Kind):
     """Standardizes over all axes but the last, by the biased variance, then scales and shifts.
 
     At inference it uses running statistics, which keep `momentum` of their old value in each step.
+    With `unbiased`, the running variance follows the unbiased one, as in PyTorch. A frozen batch
+    norm works as at inference.
     """
 
     type = "batch_norm"
     epsilon: float = field(default=1e-5, metadata=POSITIVE)
     momentum: float = field(default=0.9, metadata=SHARE)
+    unbiased: bool = feature(False)
 
     def resolve(self, layer: Layer, *shapes: Shape) -> Layer:
         axes = {"out": layer.input[-1]}
@@ -33,11 +36,12 @@ class BatchNorm(Kind):
             tensor(layer, "mean", "zeros", axes, trained=False),
             tensor(layer, "variance", "ones", axes, trained=False),
         )
-        return replace(layer, epsilon=self.epsilon, momentum=self.momentum, specs=specs)
+        layer = replace(layer, epsilon=self.epsilon, momentum=self.momentum, specs=specs)
+        return replace(layer, settings={"unbiased": self.unbiased})
 
     @staticmethod
     def forward(run: Pass, layer: Layer, x: Value) -> Value:
-        if run.training:
+        if run.training and not layer.frozen:
             mean = _batch_statistic(run, layer, "mean", x)
             centred = x - mean
             # The variance's exact gradient through the mean is zero. Fused kernels leave that path
@@ -63,10 +67,12 @@ def _batch_statistic(run: Pass, layer: Layer, part: str, terms: Value) -> Value:
     key = layer.key(part)
     statistic = terms.batch_mean()
     kept = layer.momentum * run.weights[key].astype(np.float64)
+    count = run.tape.batch_size * math.prod(layer.input[:-1])
     new_share = 1 - layer.momentum
+    if part == "variance" and layer.settings["unbiased"]:
+        new_share *= count / max(1, count - 1)
     run.statistics[key] = run.tape.arithmetic.round(kept + new_share * statistic.data, kept)
 
-    count = run.tape.batch_size * math.prod(layer.input[:-1])
     if count < LONG_SUM or key not in run.observed:
         return statistic
     size_by_row = np.abs(terms.data).reshape(terms.shape[0], -1, terms.shape[-1]).mean(1)

@@ -44,7 +44,9 @@ def _guess_scores(job: Job, outcome: Outcome) -> dict[str, float]:
     shape = outcome.test_outputs.shape
     guess = _constant_output(job.setup.loss, job.setup.y, output_count=shape[1])
     outputs = np.broadcast_to(guess, shape)
-    scores = metrics.score(job.setup.loss, outputs, job.y_test, job.target_scale)
+    scores = metrics.score(
+        job.setup.loss, outputs, job.y_test, job.target_scale, job.setup.huber_delta
+    )
     return {f"guess_{name}": value for name, value in scores.items()}
 
 

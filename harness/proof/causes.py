@@ -4,7 +4,7 @@ These are generators, which compute nothing until there is a difference to expla
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from harness.proof.optimizers import State, build_optimizer
 from harness.proof.reference import differentiate, infer
 from harness.proof.steps import Step, sample
 from harness.worker import Array, Layer, Optimizer, Setup, Weights, walk
+from harness.worker.graph import map_layers
 
 Guesses = Iterator[tuple[str, Array]]
 
@@ -25,9 +26,9 @@ def for_outputs(layers: Sequence[Layer], weights: Weights, x: Array) -> Guesses:
     """Mistakes in the model's forward pass."""
 
     def outputs_with(**fields: float) -> Array:
-        return infer(_changed(layers, lambda layer: replace(layer, **fields)), weights, x)  # type: ignore[arg-type]
+        return infer(map_layers(layers, lambda layer: replace(layer, **fields)), weights, x)  # type: ignore[arg-type]
 
-    swapped = _changed(layers, _with_pads_swapped)
+    swapped = map_layers(layers, _with_pads_swapped)
     yield '"same" padding puts the odd pixel first, not last', infer(swapped, weights, x)
     by_channel = _flattened_by_channel(layers, weights)
     yield "flatten in C, H, W order, not H, W, C", infer(layers, by_channel, x)
@@ -42,9 +43,11 @@ def for_outputs(layers: Sequence[Layer], weights: Weights, x: Array) -> Guesses:
 def for_statistic(setup: Setup, step: Step, key: str) -> Guesses:
     """Mistakes in a tensor that a layer updates itself."""
     old = step.old_statistics[key]
-    yield "the model is in its inference mode, as after an evaluation with no train()", old
     (layer,) = (layer for layer in walk(setup.layers) if key in layer.tensors)
-    if key == layer.key("variance"):
+    if layer.frozen:
+        return
+    yield "the model is in its inference mode, as after an evaluation with no train()", old
+    if key == layer.key("variance") and not layer.settings["unbiased"]:
         count = len(step.batch) * math.prod(layer.input[:-1])
         expected = step.statistics[key].value
         added = expected - layer.momentum * old
@@ -60,7 +63,9 @@ def for_loss(setup: Setup, step: Step) -> Guesses:
 def for_update(setup: Setup, steps: list[Step], key: str, before: Weights) -> Guesses:
     """Mistakes in one tensor's update, at the last of these steps, which began from `before`."""
     step = steps[-1]
-    settings = setup.optimizer
+    settings = step.settings
+    if key not in step.decaying:
+        settings = replace(settings, weight_decay=0.0)
     tensor = step.weights[key]
     gradients = [earlier.gradients[key].value for earlier in steps]
 
@@ -126,23 +131,21 @@ def _update(settings: Optimizer, gradients: list[Array], tensor: Array) -> Array
 
 def _summing_factors(setup: Setup, step: Step) -> tuple[float, ...]:
     rows = len(step.batch)
-    outputs = setup.layers[-1].output[0]
+    outputs = setup.layers[-1].output[-1]
     return rows, outputs, rows * outputs
 
 
-def _changed(layers: Sequence[Layer], change: Callable[[Layer], Layer]) -> tuple[Layer, ...]:
-    return tuple(change(replace(layer, layers=_changed(layer.layers, change))) for layer in layers)
-
-
 def _with_pads_swapped(layer: Layer) -> Layer:
-    (top, bottom), (left, right) = layer.pads
-    return replace(layer, pads=((bottom, top), (right, left)))
+    if layer.window is None:
+        return layer
+    pads = tuple((after, before) for before, after in layer.window.pads)
+    return replace(layer, window=replace(layer.window, pads=pads))
 
 
 def _flattened_by_channel(layers: Sequence[Layer], weights: Weights) -> Weights:
     """Weights with which the reference computes what flattening in C, H, W order would."""
     images = [layer.input for layer in layers if layer.type == "flatten" and len(layer.input) == 3]
-    kernels = [layer.key("kernel") for layer in layers if layer.type == "dense"]
+    kernels = [layer.key("kernel") for layer in layers if layer.type == "dense" and not layer.tied]
     if not images or not kernels or len(weights[kernels[0]]) != math.prod(images[0]):
         return weights
     height, width, channels = images[0]

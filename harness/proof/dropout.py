@@ -29,6 +29,8 @@ from harness.worker import (
     tensor_specs,
     walk,
 )
+from harness.worker.graph import map_layers
+from harness.worker.metrics import REGRESSION_LOSSES
 
 WATCHED_EPOCHS = 4  # the first two and the last two
 WANTED_VALUES = 2**14
@@ -38,7 +40,7 @@ MAX_WATCHED_ROWS = 512
 MAX_TRIAL_VALUES = 2e8  # the epochs in between stop once they have masked about so many
 # The steps are so small that the outputs stay at zero, and so each gradient is known in advance.
 STEP_SIZE = 1e-18
-HUGE_EPSILON = 1e6  # with it, Adam's update is proportional to the gradient, as SGD's is
+HUGE_EPSILON = 1e8  # with it, Adam's update is proportional to the gradient, as SGD's is
 
 
 def has_dropout(setup: Setup) -> bool:
@@ -48,7 +50,7 @@ def has_dropout(setup: Setup) -> bool:
 
 def without_dropout(layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
     """The same layers, with every rate at 0."""
-    return tuple(replace(layer, rate=0.0, layers=without_dropout(layer.layers)) for layer in layers)
+    return map_layers(layers, lambda layer: replace(layer, rate=0.0))
 
 
 def check_dropout_acts(
@@ -57,7 +59,9 @@ def check_dropout_acts(
     """The model itself must take another first step than its copy with the rates at 0 did."""
     run_trial(backend, start, [batch])
     masked = backend.weights()
-    drawn = [spec.key for spec in tensor_specs(backend.setup.layers) if spec.initial == "random"]
+    drawn = [
+        spec.key for spec in tensor_specs(backend.setup.layers) if spec.is_matrix and spec.trained
+    ]
     # Behind units that are all dead, dropout rightly has no effect.
     has_dead_part = any(np.array_equal(unmasked[key], start[key]) for key in drawn)
     if not has_dead_part and all(np.array_equal(masked[key], unmasked[key]) for key in start):
@@ -159,25 +163,28 @@ def _trial_setup(setup: Setup, layer: Layer, schedule: _Schedule) -> Setup:
 
 def linear_optimizer(settings: Optimizer, step_size: float) -> Optimizer:
     """The same kind of optimizer, set so that its updates are proportional to the gradients."""
-    settings = replace(settings, learning_rate=step_size, weight_decay=0.0)
-    if settings.type == "sgd":
-        return settings
-    return replace(settings, learning_rate=step_size * HUGE_EPSILON, epsilon=HUGE_EPSILON)
+    settings = replace(settings, schedule=None, clip_value=None, clip_norm=None)
+    settings = replace(settings, l2=0.0, weight_decay=0.0, epsilon=HUGE_EPSILON)
+    updates, _ = build_optimizer(settings)({"weight": np.ones(1)}, State(), {})
+    first_step = abs(updates["weight"].item())
+    return replace(settings, learning_rate=settings.learning_rate * step_size / first_step)
 
 
 def targets_for(setup: Setup, rows: int, classes: int) -> Array:
     """Targets for the task's loss, which give the rows each class in turn."""
     labels = np.arange(rows, dtype=np.int32) % classes
-    if setup.y.ndim == 1:
+    if setup.loss == "cross_entropy":
         return labels
-    return (labels[:, None] == np.arange(classes)).astype(np.float32)
+    # A regression's targets stay clear of the outputs, at zero, where its loss may have a kink.
+    other = -1 if setup.loss in REGRESSION_LOSSES else 0
+    return np.where(labels[:, None] == np.arange(classes), 1, other).astype(np.float32)
 
 
 def _pull_of_label(trial: Setup) -> float:
     """How far a row's label lowers the gradient of its own output below that of another."""
     tape = Tape(Exact(), np.ones(1, int))
     outputs = tape.variable("outputs", np.zeros((1, *trial.layers[-1].output)))
-    gradient = tape.gradients(LOSSES[trial.loss](outputs, trial.y[:1]))["outputs"][0]
+    gradient = tape.gradients(LOSSES[trial.loss](trial, outputs, trial.y[:1]))["outputs"][0]
     return float(gradient[0] - gradient[-1]) / trial.batch_size
 
 

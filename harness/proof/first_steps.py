@@ -14,6 +14,7 @@ from harness.proof import causes
 from harness.proof.findings import Findings
 from harness.proof.forward_checks import check_loss, check_outputs, check_statistics
 from harness.proof.optimizers import State
+from harness.proof.rates import at_step
 from harness.proof.steps import Step, follow_step
 from harness.proof.tolerance import UNDERFLOW, Expected
 from harness.proof.trials import Snapshots, evaluate_briefly, run_trial
@@ -62,7 +63,9 @@ def check_first_steps(
         findings.progress(f"proof: step {number} of {len(batches)}")
         before = weights
         weights = snapshots.load(file)
-        step = follow_step(setup, batch, before, weights, loss)
+        step = follow_step(
+            setup, at_step(setup.optimizer, number - 1, 0), batch, before, weights, loss
+        )
         if step.has_diverged:
             findings.doubt(
                 f"the checked steps overflow float32 by step {number}. "
@@ -85,8 +88,8 @@ class _UpdateChecker:
     def __init__(self, findings: Findings, backend: Backend) -> None:
         self._findings = findings
         self._setup = backend.setup
-        self._narrow = UpdateBounds(self._setup.optimizer, State())
-        self._wide = UpdateBounds(self._setup.optimizer, State())
+        self._narrow = UpdateBounds(State())
+        self._wide = UpdateBounds(State())
         self._steps: list[Step] = []
         self._resolutions: dict[str, float] = {}
         self.gradient_sizes: dict[str, float] = {}
@@ -94,8 +97,8 @@ class _UpdateChecker:
     def check(self, step: Step, before: Weights) -> None:
         self._steps.append(step)
         with_kinks = {key: gradient.widened() for key, gradient in step.gradients.items()}
-        narrow = self._narrow.advance(step.gradients, step.weights)
-        wide = self._wide.advance(with_kinks, step.weights)
+        narrow = self._narrow.advance(step, step.gradients)
+        wide = self._wide.advance(step, with_kinks)
         for key, change in step.changes.items():
             # Where rounding alone explains the update, that much more has been shown.
             is_narrow = narrow[key].excess(change).max() <= 0.5

@@ -13,8 +13,10 @@ from harness.proof.batches import fill_batch
 from harness.proof.dropout import has_dropout
 from harness.proof.findings import Findings, Mismatch
 from harness.proof.forward_checks import check_loss, check_statistics
+from harness.proof.gradients import prepared
 from harness.proof.hidden_state import possible_states
 from harness.proof.optimizers import State, build_optimizer
+from harness.proof.rates import at_step
 from harness.proof.reference import differentiate
 from harness.proof.steps import Step, follow_step, sample
 from harness.proof.tolerance import Expected
@@ -52,7 +54,7 @@ def hard_batches(backend: Backend, distinct: int, random: np.random.RandomState)
     needed = EXTRA_STEPS * distinct
     candidates = random.permutation(len(setup.x))[: CANDIDATES_PER_ROW * needed]
     found = outputs(backend, setup.x[candidates])
-    losses = metrics.row_losses(setup.loss, found, setup.y[candidates])
+    losses = metrics.row_losses(setup.loss, found, setup.y[candidates], setup.huber_delta)
     hardest = np.resize(candidates[np.argsort(-losses)], needed)
     return [
         fill_batch(hardest[index::EXTRA_STEPS], setup.batch_size, random)
@@ -74,7 +76,8 @@ def check_last_steps(
         findings.progress(f"proof: {when}")
         before = weights
         weights = Snapshots.load(extra.files[index])
-        step = follow_step(setup, batch, before, weights, extra.losses[index])
+        settings = at_step(setup.optimizer, extra.steps_before + index, extra.steps_before)
+        step = follow_step(setup, settings, batch, before, weights, extra.losses[index])
         if step.has_diverged:
             findings.doubt(f"the steps after {extra.when} overflow float32")
             return
@@ -92,12 +95,13 @@ def should_move(
     Adam's state could hold any tensor still, with a second moment beyond all the gradients seen.
     """
     keys = []
-    for key, whole_gradient in differentiate(setup, weights, batch).gradients.items():
+    gradients = prepared(setup, differentiate(setup, weights, batch).gradients, weights)
+    for key, whole_gradient in gradients.items():
         gradient = {key: sample(whole_gradient)}
         tensor = {key: sample(weights[key])}
         ceiling = LARGEST_GRADIENT * max(early_sizes.get(key, 0.0), np.abs(gradient[key]).max())
         state = State(steps_before, second_moment={key: np.array(ceiling**2)})
-        updates, _ = build_optimizer(setup.optimizer)(gradient, state, tensor)
+        updates, _ = build_optimizer(setup.optimizer)(gradient, state, {})
         visible = VISIBLE_ROUNDOFFS * ROUNDOFF * np.abs(tensor[key]) + SMALLEST_UPDATE
         if np.any(np.abs(updates[key]) > visible):
             keys.append(key)
@@ -121,8 +125,8 @@ def _check_still_training(setup: Setup, extra: ExtraSteps, early_sizes: dict[str
 
 def _check_updates(findings: Findings, setup: Setup, extra: ExtraSteps, steps: list[Step]) -> None:
     """Each weight's updates must follow from some state of the optimizer."""
-    states = possible_states(setup.optimizer, steps, extra.steps_before)
-    bounds = UpdateBounds(setup.optimizer, states)
+    states = possible_states(steps, extra.steps_before)
+    bounds = UpdateBounds(states)
     first, *later = steps
     # The first step's gradient goes into the state, so its slack holds for the others too.
     slacks = {
@@ -132,7 +136,7 @@ def _check_updates(findings: Findings, setup: Setup, extra: ExtraSteps, steps: l
     predictions = []
     for step in later:
         gradients = {key: Expected(step.gradients[key].value, slacks[key]) for key in slacks}
-        predictions.append(bounds.advance(gradients, step.weights))
+        predictions.append(bounds.advance(step, gradients))
 
     for key in first.gradients:
         inherited = rounding_of_update(setup.optimizer, first.weights[key], first.changes[key])

@@ -49,11 +49,12 @@ def scale_by_adam(settings: Optimizer) -> Transformation:
 
     def transform(updates: Tensors, state: State, weights: Weights) -> tuple[Tensors, State]:
         correction = bias_correction(settings, state.steps + 1)
+        epsilon = adam_epsilon(settings, state.steps + 1)
         first, second, scaled = {}, {}, {}
         for key, update in updates.items():
             first[key] = beta1 * state.first_moment.get(key, 0) + (1 - beta1) * update
             second[key] = beta2 * state.second_moment.get(key, 0) + (1 - beta2) * update**2
-            scaled[key] = correction * first[key] / (second[key] ** 0.5 + settings.epsilon)
+            scaled[key] = correction * first[key] / (second[key] ** 0.5 + epsilon)
         return scaled, replace(state, first_moment=first, second_moment=second)
 
     return transform
@@ -64,23 +65,51 @@ def bias_correction(settings: Optimizer, step: int) -> float:
     return math.sqrt(1 - settings.beta2**step) / (1 - settings.beta1**step)
 
 
+def adam_epsilon(settings: Optimizer, step: int) -> float:
+    """What is added to the root of the second moment, as that is before its bias correction."""
+    if settings.epsilon_after_correction:
+        return settings.epsilon * math.sqrt(1 - settings.beta2**step)
+    return settings.epsilon
+
+
+def scale_by_rms(settings: Optimizer) -> Transformation:
+    """Divide the gradients by the root of their running mean square."""
+    rho = settings.rho
+
+    def transform(updates: Tensors, state: State, weights: Weights) -> tuple[Tensors, State]:
+        second, scaled = {}, {}
+        for key, update in updates.items():
+            second[key] = rho * state.second_moment.get(key, 0) + (1 - rho) * update**2
+            if settings.epsilon_outside_root:
+                scaled[key] = update / (second[key] ** 0.5 + settings.epsilon)
+            else:
+                scaled[key] = update / (second[key] + settings.epsilon) ** 0.5
+        return scaled, replace(state, second_moment=second)
+
+    return transform
+
+
 def add_decayed_weights(decay: float) -> Transformation:
-    """Add a share of each weight to its update."""
+    """Add a share of each weight to its update. Tensors that are not in `weights` do not decay."""
 
     def transform(updates: Tensors, state: State, weights: Weights) -> tuple[Tensors, State]:
-        return {key: update + decay * weights[key] for key, update in updates.items()}, state
+        decayed = {key: update + decay * weights.get(key, 0) for key, update in updates.items()}
+        return decayed, state
 
     return transform
 
 
-def descend(rate: float) -> Transformation:
-    """Step against the updates, and count the step. It ends every chain."""
+def scale(factor: float) -> Transformation:
+    """Multiply the updates."""
 
     def transform(updates: Tensors, state: State, weights: Weights) -> tuple[Tensors, State]:
-        changes = {key: -rate * update for key, update in updates.items()}
-        return changes, replace(state, steps=state.steps + 1)
+        return {key: factor * update for key, update in updates.items()}, state
 
     return transform
+
+
+def _count_step(updates: Tensors, state: State, weights: Weights) -> tuple[Tensors, State]:
+    return updates, replace(state, steps=state.steps + 1)
 
 
 def chain(*transformations: Transformation) -> Transformation:
@@ -94,15 +123,17 @@ def chain(*transformations: Transformation) -> Transformation:
     return transform
 
 
-_DIRECTIONS: dict[str, Callable[[Optimizer], Transformation]] = {
-    "sgd": lambda settings: add_momentum(settings.momentum, nesterov=settings.nesterov),
-    "adam": scale_by_adam,
-    "adamw": lambda settings: chain(
-        scale_by_adam(settings), add_decayed_weights(settings.weight_decay)
-    ),
-}
-
-
 def build_optimizer(settings: Optimizer) -> Transformation:
-    """The transformation from gradients to what is added to the weights."""
-    return chain(_DIRECTIONS[settings.type](settings), descend(settings.learning_rate))
+    """The transformation from gradients to what is added to the weights, at the settings' rate.
+
+    The weights that it takes are those that decay.
+    """
+    momentum = add_momentum(settings.momentum, nesterov=settings.nesterov)
+    descend = scale(-settings.learning_rate)
+    chains = {
+        "sgd": [descend, momentum] if settings.rate_in_velocity else [momentum, descend],
+        "adam": [scale_by_adam(settings), descend],
+        "adamw": [scale_by_adam(settings), add_decayed_weights(settings.weight_decay), descend],
+        "rmsprop": [scale_by_rms(settings), descend],
+    }
+    return chain(*chains[settings.type], _count_step)

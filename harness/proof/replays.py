@@ -5,7 +5,7 @@ reference, and on a CPU the built-in backends repeat themselves bit for bit.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from harness.proof.dropout import has_dropout
 from harness.proof.findings import Findings, Mismatch
 from harness.proof.first_steps import FirstSteps
 from harness.proof.last_steps import ExtraSteps, check_last_steps, hard_batches, should_move
+from harness.proof.rates import at_step
 from harness.proof.tolerance import MARGIN, Expected
 from harness.proof.trials import MAX_EPOCHS, Snapshots, evaluate_briefly, run_trial
 from harness.worker import Array, Backend, Setup, Weights, tensor_specs
@@ -109,7 +110,7 @@ def check_replay(
 
     how = f"cut into {len(cut)} epochs, not {len(whole)}" if len(cut) > len(whole) else "repeated"
     what = f"the run's first {steps:,} steps end elsewhere when they are {how}"
-    _compare_ends(findings, backend, job.weights, whole, timed, cut_end, what)
+    _compare_ends(findings, backend, job.weights, whole, timed, cut_end, what, steps)
 
 
 def _train_cut(backend: Backend, start: Weights, cut: list[Epoch], first: FirstSteps) -> Weights:
@@ -129,11 +130,13 @@ def _train_cut(backend: Backend, start: Weights, cut: list[Epoch], first: FirstS
         if epoch.bit_count() == 1:  # after epochs 1, 2, 4, 8 and so on
             evaluate_briefly(backend)
 
-    run_trial(backend, start, _orders(cut), after_epoch)
+    steps = sum(map(len, cut))
+    run_trial(backend, start, _orders(cut), after_epoch, scheduled_steps=steps)
     for epoch, weights in idle:
         number = sum(map(len, cut[:epoch]))
         batch = cut[epoch - 1][0]
-        if should_move(setup, weights, batch, number - 1, first.gradient_sizes):
+        then = replace(setup, optimizer=at_step(setup.optimizer, number - 1, steps))
+        if should_move(then, weights, batch, number - 1, first.gradient_sizes):
             raise Mismatch(f"step {number:,} of a replay, in its epoch {epoch}, changed no weight.")
     return latest
 
@@ -150,8 +153,8 @@ def _train_whole(
         if epoch >= len(whole):
             files.append(snapshots.save(backend.weights()))
 
-    losses = run_trial(backend, start, [*_orders(whole), *batches], after_epoch)
     steps = sum(map(len, whole))
+    losses = run_trial(backend, start, [*_orders(whole), *batches], after_epoch, steps)
     end = Snapshots.load(files[0])
     return ExtraSteps(steps, f"{steps:,} steps", end, batches, files[1:], losses[len(whole) :])
 
@@ -187,6 +190,7 @@ def _compare_ends(
     end: Weights,
     other_end: Weights,
     what: str,
+    scheduled_steps: int = 0,
 ) -> bool:
     """Whether two trainings ended alike. `end` is where `epochs` led."""
     setup = backend.setup
@@ -201,7 +205,7 @@ def _compare_ends(
         key: tensor * (1 + JITTER * random.uniform(-1, 1, tensor.shape)).astype(np.float32)
         for key, tensor in start.items()
     }
-    run_trial(backend, jittered, _orders(epochs))
+    run_trial(backend, jittered, _orders(epochs), scheduled_steps=scheduled_steps)
     control = backend.weights()
     drift = min(_relative_gap(setup, start, side, control) for side in (end, other_end))
 

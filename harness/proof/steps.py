@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from harness.autodiff.arithmetic import Exact
+from harness.proof.gradients import prepared
 from harness.proof.reference import differentiate
 from harness.proof.tolerance import Expected, expect
-from harness.worker import Array, Setup, Weights, tensor_specs
+from harness.worker import Array, Optimizer, Setup, Weights, tensor_specs
 
 COMPARED_VALUES = 2**16  # of a larger tensor, a fixed random sample of this size is compared
 OVERFLOW = 1e18  # float32 cannot hold the square of more
@@ -22,7 +23,9 @@ class Step:
     """A step as the backend took it, and as the reference expects. Tensors are flat samples."""
 
     batch: Array
+    settings: Optimizer  # with this step's rate
     weights: Weights  # the trained tensors before the step
+    decaying: Weights  # those of them that decay
     changes: Weights  # what the backend added to them
     gradients: dict[str, Expected]
     old_statistics: Weights
@@ -47,7 +50,12 @@ def sample(tensor: Array) -> Array:
 
 
 def follow_step(
-    setup: Setup, batch: Array, before: Weights, after: Weights, reported_loss: float | None
+    setup: Setup,
+    settings: Optimizer,
+    batch: Array,
+    before: Weights,
+    after: Weights,
+    reported_loss: float | None,
 ) -> Step:
     """Work out what the step from `before` should have computed."""
     exact_weights = {key: np.asarray(tensor, np.float64) for key, tensor in before.items()}
@@ -56,7 +64,8 @@ def follow_step(
     def compute(arithmetic: Exact) -> Weights:
         result = differentiate(setup, exact_weights, batch, arithmetic, observed=after)
         allowances.update(result.allowances)
-        tensors = {LOSS: result.loss, **result.gradients, **result.statistics}
+        gradients = prepared(setup, result.gradients, exact_weights, arithmetic)
+        tensors = {LOSS: result.loss, **gradients, **result.statistics}
         return {key: sample(tensor) for key, tensor in tensors.items()}
 
     expected = expect(compute)
@@ -66,10 +75,14 @@ def follow_step(
     specs = tensor_specs(setup.layers)
     trained = [spec.key for spec in specs if spec.trained]
     statistics = [spec.key for spec in specs if not spec.trained]
+    for key in statistics:  # a tensor that no layer has updated is frozen
+        expected.setdefault(key, Expected(sample(before[key]), 0.0))
     weights = {key: sample(before[key]) for key in trained}
     return Step(
         batch=batch,
+        settings=settings,
         weights=weights,
+        decaying={spec.key: weights[spec.key] for spec in specs if settings.decays(spec)},
         changes={key: sample(after[key]) - weights[key] for key in trained},
         gradients={key: expected[key] for key in trained},
         old_statistics={key: sample(before[key]) for key in statistics},

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.proof.rates import rates_for
 from harness.worker import Array, Backend, Epochs, Weights
 from harness.worker.epochs import Row
 from harness.worker.training import copied, outputs, train_all
@@ -18,8 +19,12 @@ def run_trial(
     start: Weights,
     orders: Sequence[Array],
     after_epoch: Callable[[int], None] = lambda epoch: None,
+    scheduled_steps: int = 0,
 ) -> list[float | None]:
-    """Train from `start`, an epoch for each order, and give the losses that the backend reports."""
+    """Train from `start`, an epoch for each order, and give the losses that the backend reports.
+
+    The rate follows the task's schedule for `scheduled_steps`, and then stays near its peak.
+    """
 
     def evaluate(epoch: int) -> Row:
         after_epoch(epoch)
@@ -27,7 +32,14 @@ def run_trial(
 
     backend.load(copied(start))
     size = backend.setup.batch_size
-    epochs = Epochs(len(orders), orders.__getitem__, size, wait=backend.wait, evaluate=evaluate)
+    epochs = Epochs(
+        len(orders),
+        orders.__getitem__,
+        size,
+        wait=backend.wait,
+        evaluate=evaluate,
+        rates_of=rates_for(backend.setup.optimizer, scheduled_steps),
+    )
     train_all(backend, epochs)
     return epochs.losses
 

@@ -15,6 +15,7 @@ from harness.proof.findings import Findings, Mismatch
 from harness.proof.first_steps import FirstSteps, check_first_steps
 from harness.proof.forward_checks import check_outputs, check_round_trip
 from harness.proof.kinks import clear_of_kinks
+from harness.proof.rates import rates_for
 from harness.proof.replays import check_joined_steps, check_replay, plan_replay
 from harness.proof.trials import Snapshots
 from harness.worker import Array, Backend, Unsupported
@@ -36,6 +37,8 @@ class Proof:
         self._snapshots = Snapshots(folder)
         self._findings = Findings(progress)
         self._random = np.random.RandomState(job.setup.seed)
+        steps = job.setup.epochs * job.setup.steps_per_epoch
+        self.rates_of = rates_for(job.setup.optimizer, scheduled_steps=steps)
         self._replayed_epochs = plan_replay(job).epochs
         self._after_replayed_epochs: Path | None = None
         self._extra_batches: list[Array] = []

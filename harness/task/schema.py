@@ -80,26 +80,39 @@ class LayerSection(Section):
     name: Text | None = None
     inputs: Annotated[list[Text], Field(min_length=1)] | None = None
     activation: Literal[*ACTIVATIONS] | None = None  # type: ignore[valid-type]
+    slope: Annotated[float, Field(ge=0, le=1)] | None = None
+    frozen: bool | None = None
 
     def kind(self) -> Kind:
         """The layer's definition, with these values of its keys."""
-        return KINDS[self.type](**self.model_dump(exclude=set(BlockSection.model_fields)))
+        kind = KINDS[self.type]
+        others = {*LayerSection.model_fields, *kind.lists}
+        return kind(**self.model_dump(exclude=others, exclude_none=True))
+
+    @model_validator(mode="after")
+    def _slope_is_for_leaky_relu(self) -> Self:
+        if self.slope is not None and self.activation != "leaky_relu":
+            raise ValueError('slope needs activation = "leaky_relu"')
+        return self
 
 
-class BlockSection(LayerSection):
-    """A layer that holds other layers."""
-
-    layers: Annotated[list["AnyLayer"], Field(min_length=1)]
+LayerList = Annotated[list["AnyLayer"], Field(min_length=1)]
 
 
 def _section_for(kind: Any) -> type[LayerSection]:
     """Workers read the kinds too, and have no pydantic. So a kind's keys are a dataclass's."""
     keys: dict[str, Any] = {"type": (Literal[kind.type], ...)}
     for key in dataclasses.fields(kind):
-        default = ... if key.default is dataclasses.MISSING else key.default
-        keys[key.name] = (key.type, Field(default, **key.metadata))
-    base = BlockSection if kind.is_block else LayerSection
-    return create_model(kind.__name__, __base__=base, **keys)
+        limits = dict(key.metadata)
+        key_type: Any = key.type
+        if limits.pop("is_feature", False):
+            keys[key.name] = (key_type | None, Field(None, **limits))
+        else:
+            default = ... if key.default is dataclasses.MISSING else key.default
+            keys[key.name] = (key_type, Field(default, **limits))
+    for name in kind.lists:
+        keys[name] = (LayerList, ...) if name == "layers" else (LayerList | None, None)
+    return create_model(kind.__name__, __base__=LayerSection, **keys)
 
 
 LAYER_SECTIONS = [_section_for(kind) for kind in KINDS.values()]
@@ -114,17 +127,64 @@ else:
 class Model(Section):
     """The layers, and how their weights start."""
 
-    init: Literal["glorot_uniform", "lecun_normal", "he_normal"] = "glorot_uniform"
+    init: Literal["glorot_uniform", "lecun_normal", "he_normal", "normal"] = "glorot_uniform"
+    deviation: Positive | None = None
     layers: Annotated[list[AnyLayer], Field(min_length=1)]
 
+    @model_validator(mode="after")
+    def _normal_has_a_deviation(self) -> Self:
+        if (self.init == "normal") != (self.deviation is not None):
+            raise ValueError('init = "normal" and deviation go together')
+        return self
 
-class Sgd(Section):
+
+class _Schedule(Section):
+    warmup_steps: Annotated[int, Field(ge=0, le=10**9)] = 0
+
+
+class ConstantSchedule(_Schedule):
+    """The rate stays at its peak, once it has warmed up."""
+
+    type: Literal["constant"]
+
+
+class CosineSchedule(_Schedule):
+    """The rate falls along half a cosine, over the rest of the training."""
+
+    type: Literal["cosine"]
+    final_rate: Annotated[float, Field(ge=0)] = 0.0
+
+
+class StepSchedule(_Schedule):
+    """The rate is multiplied by `factor` after every so many epochs."""
+
+    type: Literal["step"]
+    epochs: Count
+    factor: Annotated[float, Field(gt=0, le=1)] = 0.1
+
+
+AnySchedule = Annotated[
+    ConstantSchedule | CosineSchedule | StepSchedule, Field(discriminator="type")
+]
+
+
+class _Optimizer(Section):
+    """Keys that came after the first release default to None, which records do not store."""
+
+    clip_value: Positive | None = None
+    clip_norm: Positive | None = None
+    l2: Annotated[float, Field(ge=0)] | None = None
+    decay_matrices_only: bool | None = None
+
+
+class Sgd(_Optimizer):
     """Stochastic gradient descent, with or without momentum."""
 
     type: Literal["sgd"]
     learning_rate: Positive = 0.01
     momentum: Share = 0.0
     nesterov: bool = False
+    rate_in_velocity: bool | None = None
 
     @model_validator(mode="after")
     def _nesterov_has_momentum(self) -> Self:
@@ -133,15 +193,16 @@ class Sgd(Section):
         return self
 
 
-class _Adaptive(Section):
+class _Adaptive(_Optimizer):
     learning_rate: Positive = 0.001
     beta1: Share = 0.9
     beta2: Share = 0.999
     epsilon: Positive = 1e-7
+    epsilon_after_correction: bool | None = None
 
 
 class Adam(_Adaptive):
-    """Adam, with epsilon added before the bias correction."""
+    """Adam. By default, epsilon is added before the bias correction."""
 
     type: Literal["adam"]
 
@@ -153,14 +214,35 @@ class AdamW(_Adaptive):
     weight_decay: Annotated[float, Field(ge=0)] = 0.01
 
 
+class RmsProp(_Optimizer):
+    """RMSprop. By default, epsilon is added inside the root."""
+
+    type: Literal["rmsprop"]
+    learning_rate: Positive = 0.001
+    rho: Share = 0.9
+    epsilon: Positive = 1e-7
+    epsilon_outside_root: bool | None = None
+
+
 class Train(Section):
     """The loss, the optimizer and the batches."""
 
-    loss: Literal["cross_entropy", "binary_cross_entropy", "mse"]
-    optimizer: Annotated[Sgd | Adam | AdamW, Field(discriminator="type")]
+    loss: Literal["cross_entropy", "binary_cross_entropy", "mse", "mae", "huber"]
+    label_smoothing: Share | None = None
+    huber_delta: Positive | None = None
+    optimizer: Annotated[Sgd | Adam | AdamW | RmsProp, Field(discriminator="type")]
+    schedule: AnySchedule | None = None
     batch_size: Count
     epochs: Annotated[int, Field(ge=0, le=10**6)]
     shuffle: bool = True
+
+    @model_validator(mode="after")
+    def _keys_suit_the_loss(self) -> Self:
+        if self.label_smoothing is not None and not self.loss.endswith("cross_entropy"):
+            raise ValueError("label_smoothing needs a cross-entropy as the loss")
+        if self.huber_delta is not None and self.loss != "huber":
+            raise ValueError('huber_delta needs loss = "huber"')
+        return self
 
 
 class Task(Section):

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 from harness.worker.epochs import Epochs
 from harness.worker.graph import Array, Layer, Weights, walk
+from harness.worker.optimizer import Optimizer
 
 # Every backend is offered tasks made of these. Any other feature needs its declaration.
 BASE_FEATURES = frozenset(
@@ -28,24 +29,11 @@ class Unsupported(Exception):
 
 
 @dataclass(frozen=True)
-class Optimizer:
-    """An optimizer's settings. docs/tasks.md gives each one's step."""
-
-    type: str
-    learning_rate: float
-    momentum: float = 0.0
-    nesterov: bool = False
-    beta1: float = 0.9
-    beta2: float = 0.999
-    epsilon: float = 1e-7
-    weight_decay: float = 0.0
-
-
-@dataclass(frozen=True)
 class Setup:
     """One training.
 
-    `x` is float32. `y` is int32 (rows,) for cross_entropy, and otherwise float32 (rows, outputs).
+    `x` is float32, or int32 for a model that embeds tokens. `y` is float32 in the outputs' shape
+    or, for cross_entropy, int32 without their last axis. The loss is the mean over all of `y`.
     """
 
     layers: tuple[Layer, ...]
@@ -60,6 +48,8 @@ class Setup:
     tune_for: str = "total"
     threads: int = 1
     device: str = "cpu"
+    label_smoothing: float = 0.0
+    huber_delta: float = 1.0
 
     @property
     def steps_per_epoch(self) -> int:
@@ -74,9 +64,13 @@ class Setup:
     @property
     def features(self) -> set[str]:
         """All that a backend must know: kinds of layer, activations, the loss and so on."""
-        features = {self.loss, self.optimizer.type}
+        features = {self.loss, *self.optimizer.features}
+        if self.label_smoothing:
+            features.add("label_smoothing")
+        if len(self.layers[-1].output) > 1:
+            features.add("sequence_loss")
         for layer in walk(self.layers):
-            features.add(layer.type)
+            features.update(layer.features, [layer.type])
             if layer.activation:
                 features.add(layer.activation)
             if layer.inputs:

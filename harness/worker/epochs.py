@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -30,6 +31,9 @@ class Epochs:
     that owns the loop runs `len(epochs)` times, reads `epochs.order`, and calls `end` from its
     callback. Batches are consecutive slices of the order. Orders may differ in length, but none is
     longer than the first or than the data. In the proof, an order may repeat rows.
+
+    `epochs.rates` has the learning rate of each of the epoch's batches. Under a schedule a backend
+    must use just these, which in the proof are not the schedule's. Otherwise they are constant.
     """
 
     def __init__(
@@ -42,8 +46,12 @@ class Epochs:
         evaluate: Callable[[int], Row] = lambda epoch: {},
         report: Callable[[Row], None] = lambda row: None,
         spent: float = 0.0,
+        rates_of: Callable[[int, int], Array] = lambda first, count: np.zeros(0),
     ) -> None:
-        """Start the clock. The first epoch is also charged the seconds already `spent`."""
+        """Start the clock. The first epoch is also charged the seconds already `spent`.
+
+        `rates_of` gives the learning rates of so many steps, from a first one counted from 0.
+        """
         self._count = count
         self._order_of = order_of
         self._batch_size = batch_size
@@ -53,7 +61,9 @@ class Epochs:
         self.seconds: list[float] = []
         self.losses: list[float | None] = []
         self.history: list[Row] = []
-        self.order = order_of(0)
+        self._rates_of = rates_of
+        self._steps_begun = 0
+        self._begin(0)
         self.cpu_seconds = 0.0
         self._cpu_started = time.process_time()
         self._started = time.perf_counter() - spent
@@ -109,9 +119,15 @@ class Epochs:
         self.history.append(row)
         self._report({**row, "seconds": self.seconds[-1]})
         if epoch < self._count:
-            self.order = self._order_of(epoch)
+            self._begin(epoch)
         self._cpu_started = time.process_time()
         self._started = time.perf_counter()
+
+    def _begin(self, epoch: int) -> None:
+        self.order = self._order_of(epoch)
+        steps = math.ceil(len(self.order) / self._batch_size)
+        self.rates = self._rates_of(self._steps_begun, steps)
+        self._steps_begun += steps
 
 
 def _number(loss: Any) -> float:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar
 
 from numpy.typing import NDArray
@@ -25,16 +25,33 @@ class TensorSpec:
     key: str  # in the weights, such as "2.0.kernel"
     part: str  # within its layer, such as "kernel"
     shape: Shape
-    axes: tuple[str, ...]  # a name for each: "height", "width", "in" or "out"
+    axes: tuple[str, ...]  # a name for each, such as "height", "width", "in" and "out"
     initial: Literal["random", "zeros", "ones"]
-    trained: bool = True  # False: the layer updates it, and no optimizer does
+    trained: bool = True  # False: it is frozen, or the layer updates it itself
+    is_matrix: bool = False  # a kernel or a table, rather than a bias, a scale or a constant
+
+    @property
+    def size(self) -> int:
+        """How many values it has."""
+        return math.prod(self.shape)
+
+
+@dataclass(frozen=True)
+class Window:
+    """A convolution's or a pool's window. Each field has an entry for each axis but the last."""
+
+    size: tuple[int, ...]
+    stride: tuple[int, ...]
+    dilation: tuple[int, ...]
+    pads: tuple[tuple[int, int], ...]  # before and after
 
 
 @dataclass(frozen=True)
 class Layer:
     """A layer with every default and shape worked out.
 
-    Shapes are those of one row, and images are height, width, channels.
+    Shapes are those of one row. Images are height, width, channels, and sequences are length,
+    channels.
     """
 
     type: str
@@ -42,7 +59,8 @@ class Layer:
     input: Shape  # of its first input
     output: Shape
     activation: str | None = None
-    size: int = 1  # of a convolution's or a pool's square window
+    # The first entries of `window`, which say it all for a square one on an image.
+    size: int = 1
     stride: int = 1
     pads: Pads = ((0, 0), (0, 0))
     rate: float = 0.0  # the share that dropout drops
@@ -50,9 +68,14 @@ class Layer:
     momentum: float = 0.9  # batch norm's weight on the old statistic
     slope: float = 0.01  # leaky_relu's, at zero and below
     layers: tuple[Layer, ...] = ()
+    shortcut: tuple[Layer, ...] = ()  # a residual block's, if it has one
     # The names of earlier layers in the same list, or INPUT. With none, it follows the last one.
     inputs: tuple[str, ...] = ()
+    window: Window | None = None
     specs: tuple[TensorSpec, ...] = ()
+    tied: TensorSpec | None = None  # an earlier layer's matrix, which serves as this one's kernel
+    frozen: bool = False  # none of its tensors ever changes
+    features: tuple[str, ...] = ()  # what a backend must declare for it, besides its type
     flops: int = 0  # of its own products, in one row's forward pass; a multiply-add counts as two
     # The keys of a kind of layer that have no field above.
     settings: dict[str, Any] = field(default_factory=dict, hash=False)
@@ -65,7 +88,7 @@ class Layer:
     @property
     def parameters(self) -> int:
         """How many values of its own an optimizer trains."""
-        return sum(math.prod(spec.shape) for spec in self.specs if spec.trained)
+        return sum(spec.size for spec in self.specs if spec.trained)
 
     def key(self, part: str) -> str:
         """The key, in the weights, of one of this layer's tensors."""
@@ -82,6 +105,17 @@ def walk(layers: Sequence[Layer]) -> Iterator[Layer]:
     for layer in layers:
         yield layer
         yield from walk(layer.layers)
+        yield from walk(layer.shortcut)
+
+
+def map_layers(layers: Sequence[Layer], change: Callable[[Layer], Layer]) -> tuple[Layer, ...]:
+    """The same model, with `change` applied to every layer."""
+    changed = []
+    for layer in layers:
+        inner = map_layers(layer.layers, change)
+        shortcut = map_layers(layer.shortcut, change)
+        changed.append(change(replace(layer, layers=inner, shortcut=shortcut)))
+    return tuple(changed)
 
 
 def tensor_specs(layers: Sequence[Layer]) -> list[TensorSpec]:

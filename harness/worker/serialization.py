@@ -10,15 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from harness.worker.contract import Optimizer, Setup
-from harness.worker.graph import Layer, TensorSpec
+from harness.worker.contract import Setup
+from harness.worker.graph import Layer, TensorSpec, Window
 from harness.worker.jobs import Job, Outcome, Verdict
+from harness.worker.optimizer import Optimizer, Schedule
 
 # A harness may drive the worker of another checkout, and reads this line there before it does.
 # Raise it with any change to the start script's settings, the events, or a field's meaning.
-FORMAT = 2
+FORMAT = 3
 
-_TYPES = {kind.__name__: kind for kind in (Layer, TensorSpec, Optimizer, Setup, Job, Outcome)}
+_TYPES = {
+    kind.__name__: kind
+    for kind in (Layer, TensorSpec, Window, Optimizer, Schedule, Setup, Job, Outcome)
+}
 
 
 def field_names() -> dict[str, list[str]]:
@@ -61,6 +65,10 @@ def unpack(file: Path) -> Any:
         if "$type" in item:
             dataclass_type = _TYPES[item.pop("$type")]
             fields = {name: _lists_to_tuples(value) for name, value in item.items()}
+            if "settings" in fields:
+                fields["settings"] = {
+                    key: _lists_to_tuples(value) for key, value in fields["settings"].items()
+                }
             return dataclass_type(**fields)
         return item
 

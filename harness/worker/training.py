@@ -40,6 +40,7 @@ class Prover(Protocol):
     """The proof, as a training sees it. `harness.proof.verdict.Proof` documents the methods."""
 
     extra_epochs: int
+    rates_of: Callable[[int, int], Array]
 
     def epoch_ended(self, epoch: int) -> None: ...
 
@@ -105,6 +106,7 @@ class _Run:
             evaluate=self._evaluate,
             report=self._epoch_ended,
             spent=building_seconds,
+            rates_of=self._proof.rates_of if self._proof else self._job.setup.optimizer.rates,
         )
         train_all(self._backend, self._epochs)
         return self._epochs.losses[self._last_epoch :]
@@ -129,7 +131,9 @@ class _Run:
                     f"training diverged: the outputs are not finite after epoch {epoch}. "
                     "Lower train.optimizer.learning_rate, or scale the data."
                 )
-            scores = metrics.score(job.setup.loss, values, y[::every], job.target_scale)
+            scores = metrics.score(
+                job.setup.loss, values, y[::every], job.target_scale, job.setup.huber_delta
+            )
             row.update({f"{part}_{name}": value for name, value in scores.items()})
         return row
 

@@ -7,7 +7,8 @@ import pytest
 
 import harness
 from harness.task.files import load_task
-from harness.task.model import initial_weights, resolve_layers
+from harness.task.model import resolve_layers
+from harness.task.weights import initial_weights
 from harness.worker.folding import Fold, with_folds
 from tests.making import EXAMPLE, dense, write_task
 

@@ -10,7 +10,8 @@ from harness.autodiff.arithmetic import Exact
 from harness.proof.batches import fill_batch
 from harness.proof.reference import differentiate
 from harness.task.files import load_task
-from harness.task.model import initial_weights, resolve_layers
+from harness.task.model import resolve_layers
+from harness.task.weights import initial_weights
 from harness.worker import Optimizer, Setup
 from tests.making import changed_backend, dense, write_task
 

@@ -1,4 +1,6 @@
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,12 +9,14 @@ from harness.data.loading import load_examples
 from harness.data.preparation import prepare
 from harness.layers import KINDS
 from harness.layers.activations import ACTIVATIONS
+from harness.measure.probes import probes
 from harness.proof.optimizers import State, build_optimizer
 from harness.proof.reference import LOSSES, differentiate, infer
 from harness.proof.tolerance import Expected
 from harness.proof.updates import UpdateBounds
 from harness.task.files import load_task
-from harness.task.model import initial_weights, resolve_layers
+from harness.task.model import resolve_layers
+from harness.task.weights import initial_weights
 from harness.worker import Epochs, Optimizer, Setup, metrics
 from tests.making import dense, write_task
 from tests.random_models import write_random_task
@@ -24,26 +28,43 @@ def setup_of(layers, loss, x, y):
     return Setup(layers, loss, Optimizer("sgd", 1.0), np.asarray(x), np.asarray(y), len(x), 1)
 
 
+def weights_for(layers, seed):
+    """Weights that are off zero, so that no unit sits on a kink."""
+    random = np.random.RandomState(seed)
+    return {
+        key: value + random.uniform(0.05, 0.2, value.shape)
+        for key, value in initial_weights(layers, "he_normal", seed).items()
+    }
+
+
 def random_setup(seed):
-    """A random model, with weights that are off zero, so that no unit sits on a kink."""
     task = load_task(write_random_task(Path(), seed)).task
     data = prepare(task, load_examples(task.data, Path(), offline=True), seed)
-    random = np.random.RandomState(seed)
-    weights = {
-        key: value + random.uniform(0.05, 0.2, value.shape)
-        for key, value in initial_weights(data.layers, "he_normal", seed).items()
-    }
-    return setup_of(data.layers, task.train.loss, data.x_train, data.y_train), weights
+    setup = setup_of(data.layers, task.train.loss, data.x_train, data.y_train)
+    return setup, weights_for(data.layers, seed)
+
+
+def probe_setups():
+    """Each probe's model, straight from its arrays."""
+    for task, examples in probes():
+        layers = resolve_layers(task.model, examples.x.shape[1:])
+        setup = setup_of(layers, task.train.loss, examples.x[:6], examples.y[:6])
+        yield (
+            replace(setup, label_smoothing=task.train.label_smoothing or 0.0),
+            weights_for(layers, 0),
+        )
 
 
 def test_gradients_match_finite_differences_for_the_whole_vocabulary():
     random = np.random.RandomState(0)
     seen = set()
-    for seed in range(60):
-        setup, weights = random_setup(seed)
+    for seed, (setup, weights) in enumerate([*map(random_setup, range(60)), *probe_setups()]):
         batch = np.arange(len(setup.x))
         for key, gradient in differentiate(setup, weights, batch).gradients.items():
-            direction = random.standard_normal(gradient.shape)
+            # A padding token's row is denied its gradient on purpose.
+            direction = random.standard_normal(gradient.shape) * (
+                gradient != 0 if "table" in key else 1
+            )
             up = differentiate(setup, {**weights, key: weights[key] + NUDGE * direction}, batch)
             down = differentiate(setup, {**weights, key: weights[key] - NUDGE * direction}, batch)
             slope = (up.loss - down.loss).item() / (2 * NUDGE)
@@ -131,13 +152,14 @@ def test_batch_norm_keeps_the_biased_variance():
 def test_an_updates_slack_covers_every_gradient_within_its_own():
     settings = Optimizer("adam", 1.0)
     random = np.random.RandomState(0)
-    bounds = UpdateBounds(settings, State())
+    bounds = UpdateBounds(State())
     state = State()
     weights = {"w": np.zeros(100_000)}
+    step = SimpleNamespace(settings=settings, weights=weights, decaying=weights)
     for slack in (0.01, 10.0, 1.0):  # Adam's step peaks inside the second interval
         exact = random.standard_normal(100_000)
         found = exact + slack * random.uniform(-1, 1, 100_000)
-        expected = bounds.advance({"w": Expected(exact, slack)}, weights)["w"]
+        expected = bounds.advance(step, {"w": Expected(exact, slack)})["w"]
         updates, state = build_optimizer(settings)({"w": found}, state, weights)
         assert expected.excess(updates["w"]).max() <= 1
         if slack < 1:

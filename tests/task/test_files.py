@@ -14,8 +14,9 @@ from harness.measure.options import Options
 from harness.measure.plan import make_plan
 from harness.records.record import flatten
 from harness.task.files import load_task
-from harness.task.model import initial_weights, resolve_layers
+from harness.task.model import resolve_layers
 from harness.task.schema import Data
+from harness.task.weights import initial_weights
 from harness.worker import walk
 from tests.making import EXAMPLE, ROOT, dense, small_task, write_task
 

@@ -9,7 +9,7 @@ import pytest
 from harness.data.loading import load_examples
 from harness.data.preparation import prepare
 from harness.task.files import load_task
-from harness.task.model import initial_weights
+from harness.task.weights import initial_weights
 from harness.worker.epochs import epoch_order
 from tests.making import needs_data
 
