@@ -184,6 +184,9 @@ _POOLS = {"avg_pool": _average_columns, "max_pool": _largest_columns}
 def _is_worth_folding(conv: Layer, pool: Layer) -> bool:
     if conv.type != "conv2d" or pool.type not in _POOLS:
         return False
+    # A fold knows only plain square windows: no groups, dilation, missing bias and so on.
+    if conv.features or pool.features:
+        return False
     pool_tiles_image = conv.stride == 1 and pool.size == pool.stride == 2
     patch_values = conv.size**2 * conv.input[-1]
     return pool_tiles_image and patch_values <= MAX_PATCH
