@@ -75,8 +75,7 @@ def describe(
             raise MeasurementError(str(missing)) from None
         prepared = prepare(file.task, examples, seed=0)
 
-    output_count = prepared.layers[-1].output[0]
-    y, classes = encode_target(examples, file.task.train.loss, output_count)
+    y, classes = encode_target(examples, file.task.train.loss, prepared.layers[-1].output)
     targets = _target_table(examples, y, classes)
     first_target = targets.iloc[:, 0]
     if plot is not None:

@@ -1,4 +1,4 @@
-"""Turns raw rows into scaled float32 features.
+"""Turns raw rows into scaled float32 features, or into tokens.
 
 An encoding is fitted on the training rows alone, and is saved with a model.
 """
@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from harness.data.examples import FileStyle, Rows
+from harness.data.tokens import checked_tokens
 from harness.task.schema import Data
 from harness.worker import Array
 
@@ -72,9 +73,12 @@ class Encoding(BaseModel, frozen=True):
     targets: list[str] = []  # the names of a table's target columns
     classes: list[str] = []
     target_scaling: Scaling = Scaling()
+    tokens: int | None = None  # the size of the embedding's table, if the model has one
 
     def features(self, rows: Rows) -> Array:
-        """Encode and scale raw rows, as float32."""
+        """Encode and scale raw rows, as float32. Tokens are not scaled, and are int32."""
+        if self.tokens is not None:
+            return checked_tokens(rows, self.tokens)
         x = np.empty((len(rows), *self.shape), np.float32)
         if isinstance(rows, np.ndarray):
             for block in _blocks(rows):
@@ -95,8 +99,15 @@ class Encoding(BaseModel, frozen=True):
         return x
 
 
-def fit_encoding(rows: Rows, data: Data) -> Encoding:
-    """Learn the features' categories, fill values and scaling from the training rows."""
+def fit_encoding(rows: Rows, data: Data, tokens: int | None = None) -> Encoding:
+    """Learn the features' categories, fill values and scaling from the training rows.
+
+    `tokens` is the size of the embedding's table, if the model has one.
+    """
+    if tokens is not None:
+        names = rows.columns if isinstance(rows, pd.DataFrame) else []
+        columns = [Column(name=name) for name in names]
+        return Encoding(columns=columns, shape=rows.shape[1:], tokens=tokens)
     if isinstance(rows, np.ndarray):
         return Encoding(shape=rows.shape[1:], scaling=fit_scaling(rows, data.scale))
     columns = [_fit_column(str(name), values, data.max_categories) for name, values in rows.items()]

@@ -11,10 +11,12 @@ from harness.data.encoding import Encoding, fit_encoding, fit_scaling
 from harness.data.examples import Examples, take
 from harness.data.splitting import at_most, split
 from harness.data.targets import encode_target
+from harness.data.tokens import checked_tokens
 from harness.errors import InputError
-from harness.task.model import resolve_layers
+from harness.task.model import resolve_layers, token_limit
 from harness.task.schema import Task
 from harness.worker import Array, Layer
+from harness.worker.metrics import REGRESSION_LOSSES
 
 # The size of a quick sample, whatever the model: enough rows to fit the encoding on.
 SAMPLE_STEPS_PER_EPOCH = 250
@@ -73,20 +75,23 @@ def prepare(task: Task, examples: Examples, seed: int, *, quick: bool = False) -
     # The number of features is known only after the split, but the model's output size does not
     # depend on it, so an estimate will do here.
     estimated_layers = resolve_layers(task.model, _estimate_row_shape(examples, task))
-    output_count = estimated_layers[-1].output[0]
-    y, classes = encode_target(examples, task.train.loss, output_count)
+    tokens = token_limit(estimated_layers)
+    if tokens is not None:
+        checked_tokens(examples.x, tokens)  # before the split, so that an error names the right row
+    y, classes = encode_target(examples, task.train.loss, estimated_layers[-1].output)
 
-    labels = y.reshape(-1).astype(int) if classes else None
+    has_one_label = classes and y.size == len(y)
+    labels = y.reshape(-1).astype(int) if has_one_label else None
     train, test = _choose_rows(task, examples, labels, seed, quick)
     if classes and examples.test_rows:
         _check_labels_overlap(y[train], y[test], classes)
 
     training_rows = take(examples.x, train)
-    encoding = fit_encoding(training_rows, task.data)
+    encoding = fit_encoding(training_rows, task.data, tokens)
     if not all(encoding.shape):
         raise InputError("no feature is left to learn from. Drop fewer columns.")
 
-    target_scale = task.data.scale_target if task.train.loss == "mse" else "none"
+    target_scale = task.data.scale_target if task.train.loss in REGRESSION_LOSSES else "none"
     target_scaling = fit_scaling(y[train], target_scale)
     if task.train.loss != "cross_entropy":  # whose targets are class indices, and stay integers
         y = target_scaling.apply(y)

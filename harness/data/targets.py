@@ -1,5 +1,8 @@
 """Turns the target into what the loss takes, and checks that the model's outputs fit it."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -7,19 +10,42 @@ from harness.data.arrays import TEXT_KINDS
 from harness.data.examples import Examples
 from harness.errors import InputError, first_few
 from harness.worker import Array
+from harness.worker.graph import Shape, shape_text
+from harness.worker.metrics import REGRESSION_LOSSES
 
 
-def encode_target(examples: Examples, loss: str, outputs: int) -> tuple[Array, list[str]]:
+def encode_target(examples: Examples, loss: str, output: Shape) -> tuple[Array, list[str]]:
     """Return the targets as the loss takes them, and the classes' names if there are classes.
 
-    For cross_entropy they are class indices, of shape (rows,). For the other losses they are
-    numbers, of shape (rows, outputs).
+    `output` is the shape of the model's output for one row. For cross_entropy the targets are
+    class indices, and lack its last axis. For the other losses they are numbers of that shape.
     """
+    if len(output) == 1:
+        return _encode_rows(examples, loss, output[0])
+    positions, outputs = output
+    y = np.asarray(examples.y)
+    per_row = math.prod(y.shape[1:])
+    is_label_each = loss == "cross_entropy" and per_row == positions
+    if not is_label_each and per_row != positions * outputs:
+        needed = positions if loss == "cross_entropy" else shape_text(output)
+        raise InputError(
+            f"the model's output is a sequence of {shape_text(output)}, so the target needs "
+            f"{needed} values in each row, but it has {per_row}. "
+            "For one answer to a row, put global_avg_pool or flatten before the last layer."
+        )
+    if y.dtype == object:  # a table's text
+        y = y.astype(str)
+    each_position = replace(examples, y=y.reshape(len(y) * positions, -1))
+    encoded, classes = _encode_rows(each_position, loss, outputs)
+    return encoded.reshape(len(y), positions, *encoded.shape[1:]), classes
+
+
+def _encode_rows(examples: Examples, loss: str, outputs: int) -> tuple[Array, list[str]]:
     y = examples.y
     if isinstance(y, np.ndarray):
         y = y.reshape(len(y), -1)
     is_multi_label = loss == "binary_cross_entropy" and y.shape[1] > 1
-    if loss == "mse" or is_multi_label:
+    if loss in REGRESSION_LOSSES or is_multi_label:
         return _numbers(y, loss, outputs), []
 
     indices, classes = class_indices(examples, model_classes=max(2, outputs))
@@ -93,7 +119,7 @@ def _numbers(y: pd.DataFrame | Array, loss: str, outputs: int) -> Array:
         raise InputError(
             f"the target holds text, but {loss} takes numbers here. For classes, use cross_entropy."
         ) from None
-    if loss != "mse" and not np.isin(numbers, (0, 1)).all():
+    if loss not in REGRESSION_LOSSES and not np.isin(numbers, (0, 1)).all():
         raise InputError(
             "with several outputs, binary_cross_entropy takes targets of 0 and 1 only."
         )

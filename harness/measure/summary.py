@@ -20,7 +20,7 @@ def summarize(job: Job, outcome: Outcome, encoding: Encoding) -> dict[str, Any]:
     for row in outcome.measured.get("history", []):
         history.append({key: _rounded(value) for key, value in row.items()})
     timings = _timings(outcome.measured.get("epoch_seconds", []), job.setup.steps_per_epoch)
-    if job.setup.loss == "mse":
+    if job.setup.loss in metrics.REGRESSION_LOSSES:
         predictions = _regression_sample(job, outcome, encoding)
     else:
         predictions = _confusion_matrix(job, outcome, encoding)
@@ -42,7 +42,7 @@ def _guess_scores(job: Job, outcome: Outcome) -> dict[str, float]:
     """Score on the test rows a model that ignores its input."""
     assert job.y_test is not None and job.target_scale is not None
     shape = outcome.test_outputs.shape
-    guess = _constant_output(job.setup.loss, job.setup.y, output_count=shape[1])
+    guess = _constant_output(job.setup.loss, job.setup.y, output_count=shape[-1])
     outputs = np.broadcast_to(guess, shape)
     scores = metrics.score(
         job.setup.loss, outputs, job.y_test, job.target_scale, job.setup.huber_delta
@@ -51,11 +51,14 @@ def _guess_scores(job: Job, outcome: Outcome) -> dict[str, float]:
 
 
 def _constant_output(loss: str, y: Array, output_count: int) -> Array:
-    """The one output that fits the training rows best: their mean, or their classes' logits."""
-    if loss == "mse":
-        return y.mean(axis=0, dtype=np.float64)
+    """The one output for all training rows: their mean or median, or their classes' logits."""
     if loss == "cross_entropy":
-        return _log_counts(np.bincount(y, minlength=output_count))
+        return _log_counts(np.bincount(y.ravel(), minlength=output_count))
+    y = y.reshape(-1, output_count)  # each position of a sequence counts as a row
+    if loss == "mae":
+        return np.median(y, axis=0)
+    if loss in metrics.REGRESSION_LOSSES:
+        return y.mean(axis=0, dtype=np.float64)
     yes_counts = y.sum(axis=0, dtype=np.float64)
     return _log_counts(yes_counts) - _log_counts(len(y) - yes_counts)
 
@@ -68,10 +71,12 @@ def _log_counts(counts: Array) -> Array:
 def _regression_sample(job: Job, outcome: Outcome, encoding: Encoding) -> dict[str, Any]:
     """Pair the actual and predicted first target of evenly spaced test rows, in its own units."""
     assert job.y_test is not None
-    stride = math.ceil(len(job.y_test) / MAX_PREDICTIONS)
+    y = job.y_test.reshape(-1, job.y_test.shape[-1])
+    outputs = outcome.test_outputs.reshape(y.shape)
+    stride = math.ceil(len(y) / MAX_PREDICTIONS)
     scaling = encoding.target_scaling
-    actual = scaling.undo(job.y_test[::stride])[:, 0].tolist()
-    predicted = scaling.undo(outcome.test_outputs[::stride])[:, 0].tolist()
+    actual = scaling.undo(y[::stride])[:, 0].tolist()
+    predicted = scaling.undo(outputs[::stride])[:, 0].tolist()
     pairs = zip(map(_rounded, actual), map(_rounded, predicted), strict=True)
     return {"predictions": list(pairs)}
 

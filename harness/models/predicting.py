@@ -92,7 +92,7 @@ def _setup_without_training(layers: tuple[Layer, ...], loss: str, x: Array) -> S
     sample = x[:SAMPLE_ROWS]
     targets: Array
     if loss == "cross_entropy":
-        targets = np.zeros(len(sample), np.int32)
+        targets = np.zeros((len(sample), *layers[-1].output[:-1]), np.int32)
     else:
         targets = np.zeros((len(sample), *layers[-1].output), np.float32)
     return Setup(
@@ -136,7 +136,7 @@ def _answers(outputs: Array, loss: str, encoding: Encoding) -> pd.DataFrame:
         )
     output_count = outputs.shape[1]
     targets = _target_names(encoding, output_count)
-    if loss == "mse":
+    if loss in metrics.REGRESSION_LOSSES:
         if output_count == 1:
             headings = ["prediction"]
         else:
