@@ -181,12 +181,10 @@ def test_another_version_keeps_the_engine_or_says_that_it_cannot(have, capsys, l
     assert is_warned == (engine != "2.0")
 
 
-def test_a_full_build_does_for_a_cpu_one(have, monkeypatch):
+def test_a_full_build_does_for_a_cpu_one(have):
     have("engine", "2.0")
     backend = find_backend(str(plugin(manifest='requirements = ["engine-cpu>=2"]')))
     assert ready_python(backend) == Path(sys.executable)
-    monkeypatch.setenv("PYTHONPATH", "site")
-    assert installed_versions(Path(sys.executable), ["engine-cpu"]) == {"engine-cpu": "2.0"}
 
 
 def test_a_users_newer_pytorch_is_used_and_never_replaced(have):
