@@ -32,6 +32,7 @@ lint: setup
 # The proof on correct backends, many times over. Each takes about half an hour on two cores.
 random-models: setup
 	$(BIN)/python -m tests.false_alarms random $(OPTIONS)
+	$(BIN)/python -m tests.false_alarms modern $(OPTIONS)
 
 false-alarms: setup
 	$(BIN)/python -m tests.false_alarms built-in $(OPTIONS)

@@ -10,12 +10,14 @@ import argparse
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import harness
 from harness.launch.manifests import built_in_backends
 from harness.task.files import built_in_tasks
 from tests.random_models import write_random_task
+from tests.random_modern_models import write_modern_task
 
 RANDOM_MODELS = 200
 VERIFY_SEEDS = 20
@@ -23,12 +25,12 @@ FULL_SEEDS = 3
 SMALL_TASKS = ["iris", "diabetes", "digits", "mobile_price", "churn"]
 
 
-def random_models(backend, folder, **options) -> Iterator[tuple[str, harness.Results]]:
+def random_models(write, backend, folder, **options) -> Iterator[tuple[str, harness.Results]]:
     """Each model is trained and proved. The mode changes every eight seeds."""
     loops = [("stock", "total"), ("tuned", "total"), ("stock", "total"), ("tuned", "step")]
     for index, (mode, tune_for) in enumerate(loops):
         seeds = [seed for seed in range(RANDOM_MODELS) if seed // 8 % len(loops) == index]
-        tasks = [write_random_task(folder, seed) for seed in seeds]
+        tasks = [write(folder, seed) for seed in seeds]
         results = harness.matrix(tasks, backend, mode=mode, tune_for=tune_for, **options)
         yield f"random models, {mode} for {tune_for}", results
 
@@ -58,7 +60,11 @@ def report(title, results, *, may_be_inconclusive):
 
 
 def main():
-    suites = {"random": random_models, "built-in": built_in}
+    suites = {
+        "random": partial(random_models, write_random_task),
+        "modern": partial(random_models, write_modern_task),
+        "built-in": built_in,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", choices=suites)
     parser.add_argument("backends", nargs="*", default=built_in_backends())
