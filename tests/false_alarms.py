@@ -15,7 +15,7 @@ from pathlib import Path
 
 import harness
 from harness.launch.manifests import built_in_backends
-from harness.task.files import built_in_tasks
+from harness.task.files import default_tasks
 from tests.random_models import write_random_task
 from tests.random_modern_models import write_modern_task
 
@@ -37,7 +37,7 @@ def random_models(write, backend, folder, **options) -> Iterator[tuple[str, harn
 
 def built_in(backend, folder, **options) -> Iterator[tuple[str, harness.Results]]:
     """`verify` on every built-in task, and the small ones in full."""
-    yield "verify", harness.verify(built_in_tasks(), backend, repeats=VERIFY_SEEDS, **options)
+    yield "verify", harness.verify(default_tasks(), backend, repeats=VERIFY_SEEDS, **options)
     modes = ["stock", "tuned"]
     yield "in full", harness.matrix(SMALL_TASKS, backend, mode=modes, repeats=FULL_SEEDS, **options)
 

@@ -10,10 +10,12 @@ import pandas as pd
 
 from harness.authoring.plotting import data_chart
 from harness.data.examples import Examples
+from harness.data.inputs import as_the_model_takes
 from harness.data.loading import load_examples
 from harness.data.preparation import prepare
 from harness.data.targets import encode_target, label_text
-from harness.errors import MeasurementError, Unavailable
+from harness.data.words import count_words, is_text
+from harness.errors import InputError, MeasurementError, Unavailable
 from harness.render.drawing import check_image_name, save_image
 from harness.render.text import figure, markdown_table, markdown_text
 from harness.task.files import load_task
@@ -75,11 +77,17 @@ def describe(
             raise MeasurementError(str(missing)) from None
         prepared = prepare(file.task, examples, seed=0)
 
+    examples = as_the_model_takes(examples, file.task.model)
     y, classes = encode_target(examples, file.task.train.loss, prepared.layers[-1].output)
-    targets = _target_table(examples, y, classes)
-    first_target = targets.iloc[:, 0]
+    is_each_position = len(prepared.layers[-1].output) == 2
+    if is_each_position:
+        targets = _last_position_table(y, classes)
+    else:
+        targets = _target_table(examples, y, classes)
     if plot is not None:
-        save_image(data_chart(examples.x, first_target), Path(plot))
+        if prepared.encoding.tokens is not None or examples.x.ndim == 3:
+            raise InputError("--plot draws tables and images, not text, tokens or sequences.")
+        save_image(data_chart(examples.x, targets.iloc[:, 0]), Path(plot))
 
     table = pd.concat([_feature_table(examples), targets], axis=1)
     summary = (
@@ -91,7 +99,7 @@ def describe(
         summary=summary,
         first_rows=_first_rows(table),
         columns=_column_table(table),
-        classes=_class_table(first_target, classes),
+        classes=_class_table(y, classes),
         layers=_layer_table(prepared.layers),
         notes=examples.notes,
     )
@@ -107,11 +115,29 @@ def _target_table(examples: Examples, y: Array, classes: list[str]) -> pd.DataFr
     return pd.DataFrame({targets.columns[0]: labels})
 
 
+def _last_position_table(y: Array, classes: list[str]) -> pd.DataFrame:
+    """Of targets at each position of a sequence, those at its end."""
+    if not classes:
+        return pd.DataFrame(y[:, -1]).add_prefix("last y")
+    labels = pd.Categorical.from_codes(y[:, -1].ravel().astype(int), _visible(classes))
+    return pd.DataFrame({"last y": labels})
+
+
+def _visible(classes: list[str]) -> list[str]:
+    """The classes' names, with quotes around white space, such as plain text's line end."""
+    return [repr(name) if name.isspace() else name for name in classes]
+
+
 def _feature_table(examples: Examples) -> pd.DataFrame:
-    """The features as named columns. An image is summed up by its mean pixel."""
+    """The features as named columns. An image or a sequence is summed up by its mean."""
     x = examples.x
     if isinstance(x, pd.DataFrame):
         return x
+    if examples.alphabet is not None:
+        characters = np.array(list(examples.alphabet), object)[x]
+        return pd.DataFrame({"text": ["".join(row) for row in characters]}, dtype="str")
+    if x.ndim == 3:
+        return pd.DataFrame(x.mean(1)[:, :SHOWN_COLUMNS]).add_prefix("mean of channel ")
     if x.ndim == 2:
         return pd.DataFrame(x[:, :SHOWN_COLUMNS]).add_prefix("x")
     return pd.DataFrame({"mean pixel": x.mean((1, 2, 3))})
@@ -132,6 +158,9 @@ def _column_table(table: pd.DataFrame) -> pd.DataFrame:
         if isinstance(values.dtype, pd.CategoricalDtype):
             kind = "category"
             extent = f"{len(values.cat.categories):,} different"
+        elif is_text(values):
+            kind = "text"
+            extent = f"{len(count_words(values)):,} different words"
         else:
             kind = "number"
             extent = f"{values.min():g} to {values.max():g}"
@@ -139,11 +168,12 @@ def _column_table(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["column", "type", "missing", "values"])
 
 
-def _class_table(labels: pd.Series, classes: list[str]) -> pd.DataFrame:
-    """Each class's rows and share. The table is empty for a target that has no classes."""
-    counts = labels.value_counts(sort=False) if classes else pd.Series(dtype=int)
-    rows = counts.to_numpy()
-    return pd.DataFrame({"class": counts.index, "rows": rows, "share": rows / len(labels)})
+def _class_table(y: Array, classes: list[str]) -> pd.DataFrame:
+    """Each class's count and share. The table is empty for a target that has no classes."""
+    labels = y.ravel().astype(int) if classes else np.zeros(0, int)
+    counts = np.bincount(labels, minlength=len(classes))
+    unit = "positions" if len(labels) > len(y) else "rows"
+    return pd.DataFrame({"class": _visible(classes), unit: counts, "share": counts / y.size})
 
 
 def _layer_table(layers: tuple[Layer, ...]) -> pd.DataFrame:

@@ -18,7 +18,7 @@ Texts = list[str] | None
 Command = Callable[..., None]
 
 Tasks = Annotated[
-    Texts, Option("--task", help="Built-in names or task files. Repeat it, or use commas.")
+    Texts, Option("--task", help="Built-in names, all, or task files. Repeat it, or use commas.")
 ]
 Backends = Annotated[
     Texts, Option("--backend", help="Names, name@version or paths. Repeat it, or use commas.")

@@ -57,7 +57,12 @@ def describe(
 
 def predict(
     model: Annotated[Path, Argument(help="A folder that run --save wrote.")],
-    rows: Annotated[list[Path], Argument(help="A table, an .npz, or images and folders of them.")],
+    rows: Annotated[
+        list[Path],
+        Argument(
+            help="A table, an .npz, a .txt with a text on each line, or images and folders of them."
+        ),
+    ],
     backend: Annotated[str | None, Option(help="[default: the one that trained the model]")] = None,
     out: arguments.OutFile = None,
     set: arguments.Settings = None,

@@ -89,15 +89,21 @@ def examples_from_arrays(arrays: Mapping[str, Array], place: str) -> Examples:
                 f"{place}: x{suffix} has {len(x):,} rows, but y{suffix} has {len(y):,}."
             )
         ys.append(_checked_targets(y, f"{place}: y{suffix}"))
+    has_added_channel = arrays[f"x{suffixes[0]}"].ndim == 3
     if not has_test_set:
-        return Examples(xs[0], ys[0])
+        return Examples(xs[0], ys[0], has_added_channel=has_added_channel)
     for name, (train, test) in {"x": xs, "y": ys}.items():
         if train.shape[1:] != test.shape[1:]:
             raise InputError(
                 f"{place}: {name}_train's rows are {train.shape[1:]}, "
                 f"but {name}_test's are {test.shape[1:]}."
             )
-    return Examples(np.concatenate(xs), np.concatenate(ys), test_rows=len(xs[1]))
+    return Examples(
+        np.concatenate(xs),
+        np.concatenate(ys),
+        test_rows=len(xs[1]),
+        has_added_channel=has_added_channel,
+    )
 
 
 def checked_features(x: Array, place: str) -> Array:
@@ -107,7 +113,8 @@ def checked_features(x: Array, place: str) -> Array:
     """
     if x.dtype.kind not in NUMBER_KINDS or not 1 <= x.ndim <= 4 or not x.size:
         raise InputError(
-            f"{place} is {x.dtype} {x.shape}. It needs numbers: rows×features, or NHWC images."
+            f"{place} is {x.dtype} {x.shape}. "
+            "It needs numbers: rows×features, rows×length×channels, or NHWC images."
         )
     if x.dtype.kind == "f":
         _refuse_non_finite(x, place)
@@ -115,14 +122,14 @@ def checked_features(x: Array, place: str) -> Array:
 
 
 def _checked_targets(y: Array, place: str) -> Array:
-    """Check that `y` is labels or finite numbers, and return it as rows×targets."""
-    if y.ndim > 2 or not y.size or y.dtype.kind not in NUMBER_KINDS + TEXT_KINDS:
+    """Check that `y` is labels or finite numbers: rows×targets, or rows×positions×targets."""
+    if y.ndim > 3 or not y.size or y.dtype.kind not in NUMBER_KINDS + TEXT_KINDS:
         raise InputError(
             f"{place} is {y.dtype} {y.shape}. It needs a label or some numbers for each row."
         )
     if y.dtype.kind == "f":
         _refuse_non_finite(y, place)
-    return y.reshape(len(y), -1)
+    return y[:, None] if y.ndim == 1 else y
 
 
 def _refuse_non_finite(values: Array, place: str) -> None:

@@ -1,5 +1,6 @@
 """The built-in data sets. docs/tasks.md credits them."""
 
+import csv
 import importlib.util
 import io
 from collections.abc import Callable
@@ -34,6 +35,22 @@ CHURN = Source(
         "/143fb57740dbde8bb764cd6b7287881079ddf6ee/Churn_Modelling.csv",
     ),
 )
+SHAKESPEARE = Source(
+    name="tinyshakespeare.txt",
+    sha256="86c4e6aa9db7c042ec79f339dcb96d42b0075e16b8fc2e86bf0ca57e2dc565ed",
+    urls=(
+        f"{_GITHUB}/karpathy/char-rnn"
+        "/6f9487a6fe5b420b7ca9afb0d7c078e37c1d1b4e/data/tinyshakespeare/input.txt",
+    ),
+)
+SMS_SPAM = Source(
+    name="sms.tsv",
+    sha256="7d039a24a6083ed9ef0f806ebad56bbb976e3aeb8de05669173bfdc4996c239d",
+    urls=(
+        f"{_GITHUB}/justmarkham/pycon-2016-tutorial"
+        "/5339710562cc46c4a32a369d63f1e8751a18a54e/data/sms.tsv",
+    ),
+)
 
 
 def _fashion_mnist_source(part: str, sha256: str) -> Source:
@@ -60,7 +77,13 @@ _FASHION_MNIST_HASHES = {
 FASHION_MNIST = [
     _fashion_mnist_source(part, sha256) for part, sha256 in _FASHION_MNIST_HASHES.items()
 ]
-SOURCES = {"mobile_price": [MOBILE_PRICE], "churn": [CHURN], "fashion_mnist": FASHION_MNIST}
+SOURCES = {
+    "mobile_price": [MOBILE_PRICE],
+    "churn": [CHURN],
+    "fashion_mnist": FASHION_MNIST,
+    "shakespeare": [SHAKESPEARE],
+    "sms_spam": [SMS_SPAM],
+}
 GARMENTS = (
     "T-shirt/top",
     "Trouser",
@@ -75,8 +98,8 @@ GARMENTS = (
 )
 
 
-def load_dataset(name: str, *, offline: bool) -> pd.DataFrame | Examples:
-    """Load a built-in data set: a table whose target the task names, or labelled images."""
+def load_dataset(name: str, *, offline: bool) -> pd.DataFrame | Examples | str:
+    """Load a built-in data set: a table whose target the task names, labelled images, or text."""
     if name not in _LOADERS:
         raise InputError(
             f"data.dataset is {name!r}, which is not built in. {suggest(name, _LOADERS)}"
@@ -86,6 +109,16 @@ def load_dataset(name: str, *, offline: bool) -> pd.DataFrame | Examples:
 
 def _table(source: Source, offline: bool) -> pd.DataFrame:
     return pd.read_csv(io.BytesIO(fetch(source, offline=offline)))
+
+
+def _shakespeare(offline: bool) -> str:
+    return fetch(SHAKESPEARE, offline=offline).decode()
+
+
+def _sms_spam(offline: bool) -> pd.DataFrame:
+    file = io.BytesIO(fetch(SMS_SPAM, offline=offline))
+    names = ["label", "message"]
+    return pd.read_csv(file, sep="\t", names=names, quoting=csv.QUOTE_NONE, na_filter=False)
 
 
 def _fashion_mnist(offline: bool) -> Examples:
@@ -127,11 +160,13 @@ def _diabetes(offline: bool) -> pd.DataFrame:
     return diabetes.rename(columns={"target": "progression"})
 
 
-_LOADERS: dict[str, Callable[[bool], pd.DataFrame | Examples]] = {
+_LOADERS: dict[str, Callable[[bool], pd.DataFrame | Examples | str]] = {
     "iris": _iris,
     "mobile_price": partial(_table, MOBILE_PRICE),
     "churn": partial(_table, CHURN),
     "fashion_mnist": _fashion_mnist,
     "digits": _digits,
     "diabetes": _diabetes,
+    "shakespeare": _shakespeare,
+    "sms_spam": _sms_spam,
 }

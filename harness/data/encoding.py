@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from harness.data.examples import FileStyle, Rows
 from harness.data.tokens import checked_tokens
+from harness.data.words import FIRST_WORD, count_words, is_text, word_flags, word_tokens
 from harness.task.schema import Data
 from harness.worker import Array
 
@@ -20,15 +21,19 @@ class Column(BaseModel, frozen=True):
     """How one column of a table becomes features.
 
     Numbers are one feature. Two categories are one feature, 0 or 1. More are one-hot encoded.
+    Text has a feature for each of its `words`, unless the model takes them as tokens.
     """
 
     name: str
     fill: float = 0.0  # replaces a missing number
-    categories: list[str] | None = None  # None for a column of numbers
+    categories: list[str] | None = None  # None for a column of numbers or of text
+    words: list[str] | None = None  # of a column of text, the commonest first
 
     @property
     def width(self) -> int:
         """The number of features that the column becomes."""
+        if self.words is not None:
+            return len(self.words)
         if self.categories is None or len(self.categories) == 2:
             return 1
         return len(self.categories)
@@ -39,6 +44,8 @@ class Column(BaseModel, frozen=True):
         A missing or unknown category is equally far from every known one: it is 0.5 between two
         categories, and all zeros in a one-hot encoding.
         """
+        if self.words is not None:
+            return word_flags(values, self.words)
         if self.categories is None:
             return values.fillna(self.fill).to_numpy()[:, None]
         known = values.cat.set_categories(self.categories)
@@ -74,10 +81,21 @@ class Encoding(BaseModel, frozen=True):
     classes: list[str] = []
     target_scaling: Scaling = Scaling()
     tokens: int | None = None  # the size of the embedding's table, if the model has one
+    alphabet: str | None = None  # of plain text: the character that each token stands for
+
+    @property
+    def lone_text(self) -> Column | None:
+        """The column of text, if that is all that the model takes."""
+        if len(self.columns) == 1 and self.columns[0].words is not None:
+            return self.columns[0]
+        return None
 
     def features(self, rows: Rows) -> Array:
         """Encode and scale raw rows, as float32. Tokens are not scaled, and are int32."""
         if self.tokens is not None:
+            text = self.lone_text
+            if text is not None:
+                return word_tokens(rows[text.name], text.words or [], context=self.shape[0])
             return checked_tokens(rows, self.tokens)
         x = np.empty((len(rows), *self.shape), np.float32)
         if isinstance(rows, np.ndarray):
@@ -104,16 +122,26 @@ def fit_encoding(rows: Rows, data: Data, tokens: int | None = None) -> Encoding:
 
     `tokens` is the size of the embedding's table, if the model has one.
     """
+    if tokens is not None and data.text is not None:
+        return _fit_word_tokens(rows, data, tokens)
     if tokens is not None:
         names = rows.columns if isinstance(rows, pd.DataFrame) else []
         columns = [Column(name=name) for name in names]
         return Encoding(columns=columns, shape=rows.shape[1:], tokens=tokens)
     if isinstance(rows, np.ndarray):
         return Encoding(shape=rows.shape[1:], scaling=fit_scaling(rows, data.scale))
-    columns = [_fit_column(str(name), values, data.max_categories) for name, values in rows.items()]
+    columns = [_fit_column(str(name), values, data) for name, values in rows.items()]
     scaling = _standardize(columns, rows) if data.scale == "standard" else _fixed(data.scale)
     feature_count = sum(column.width for column in columns)
     return Encoding(columns=columns, shape=(feature_count,), scaling=scaling)
+
+
+def _fit_word_tokens(rows: Rows, data: Data, tokens: int) -> Encoding:
+    assert isinstance(rows, pd.DataFrame) and data.vocabulary and data.context
+    (name,) = rows.columns
+    commonest = count_words(rows[name], data.context).most_common(data.vocabulary - FIRST_WORD)
+    column = Column(name=name, words=[word for word, _ in commonest])
+    return Encoding(columns=[column], shape=(data.context,), tokens=tokens)
 
 
 def fit_scaling(values: Array, scale: str) -> Scaling:
@@ -139,20 +167,26 @@ def _standardize(columns: list[Column], rows: pd.DataFrame) -> Scaling:
     offset: list[float] = []
     divisor: list[float] = []
     for column in columns:
-        if column.width:
+        if column.words is not None:  # divided by its deviation, a rare word would drown the rest
+            offset += [0.0] * column.width
+            divisor += [1.0] * column.width
+        elif column.width:
             scaling = fit_scaling(column.encode(rows[column.name]), "standard")
             offset += scaling.offset
             divisor += scaling.divisor
     return Scaling(offset=offset, divisor=divisor)
 
 
-def _fit_column(name: str, values: pd.Series, max_categories: int) -> Column:
+def _fit_column(name: str, values: pd.Series, data: Data) -> Column:
+    if is_text(values):
+        words = [word for word, _ in count_words(values).most_common(data.vocabulary)]
+        return Column(name=name, words=words)
     if not isinstance(values.dtype, pd.CategoricalDtype):
         median = float(values.median()) if values.notna().any() else 0.0
         return Column(name=name, fill=median)
     counts = values.value_counts(sort=False)
     by_frequency = counts[counts > 0].sort_values(ascending=False, kind="stable")
-    commonest = by_frequency.index[:max_categories]
+    commonest = by_frequency.index[: data.max_categories]
     return Column(name=name, categories=sorted(commonest, key=str.casefold))
 
 

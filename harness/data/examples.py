@@ -1,6 +1,7 @@
 """Data as it was read, before any split or encoding."""
 
 import hashlib
+import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -11,7 +12,7 @@ from pydantic import BaseModel
 
 from harness.worker import Array
 
-# A table's columns are float64 or categorical. An array is rows×features, or NHWC.
+# A table's columns are float64, categorical or text. An array is rows×features, or NHWC.
 Rows: TypeAlias = pd.DataFrame | Array
 
 
@@ -38,12 +39,19 @@ class Examples:
     class_names: tuple[str, ...] = ()  # of an array's integer labels
     notes: tuple[str, ...] = ()  # what reading left out or changed
     style: FileStyle = field(default_factory=FileStyle)
+    alphabet: str | None = None  # of plain text: the character that each token stands for
+    # The rows came with two axes, and were given a channel as images. They may be sequences.
+    has_added_channel: bool = False
 
     @cached_property
     def fingerprint(self) -> str:
         """A short hash of the values, which tells whether two runs had the same data."""
         digest = hashlib.sha256(str(self.test_rows).encode())
+        digest.update((self.alphabet or "").encode())
         for part in _parts(self.x) + _parts(self.y):
+            if isinstance(part.dtype, pd.StringDtype):
+                digest.update(json.dumps(part.tolist()).encode())
+                continue
             values = part
             if isinstance(part.dtype, pd.CategoricalDtype):
                 digest.update(repr(part.cat.categories.tolist()).encode())

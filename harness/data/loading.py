@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from harness.data.arrays import examples_from_arrays, read_npz
+from harness.data.characters import examples_from_text, read_text
 from harness.data.datasets import load_dataset
 from harness.data.examples import Examples, FileStyle
 from harness.data.shaping import shaped
@@ -40,7 +41,7 @@ _COLUMN_KEYS = (
 
 
 def load_examples(data: Data, folder: Path, *, offline: bool) -> Examples:
-    """Read a built-in data set, tables, .npz archives or folders of images.
+    """Read a built-in data set, tables, plain text, .npz archives or folders of images.
 
     Relative paths start from `folder`, which holds the task file.
     """
@@ -68,7 +69,10 @@ def load_examples(data: Data, folder: Path, *, offline: bool) -> Examples:
         examples = _examples_from_archives(paths)
         if data.shape is None:
             return examples
-        return replace(examples, x=shaped(examples.x, data.shape, paths[0].name))
+        x = shaped(examples.x, data.shape, paths[0].name)
+        return replace(examples, x=x, has_added_channel=len(data.shape) == 2)
+    if data.is_plain_text:
+        return _plain_text_examples([read_text(path, data.encoding) for path in paths], data)
     return examples_from_tables(paths, data)
 
 
@@ -83,10 +87,18 @@ def _built_in_examples(data: Data, name: str, offline: bool) -> Examples:
         idle_keys += _COLUMN_KEYS
         if dataset.test_rows:
             idle_keys.append("test_fraction")
+    elif isinstance(dataset, str):
+        examples = _plain_text_examples([dataset], data)
     else:
         examples = examples_from_tables([dataset], data)
     notes = [f"data.{key} does not apply to {name!r}" for key in _keys_set(data, idle_keys)]
     return replace(examples, notes=(*examples.notes, *notes))
+
+
+def _plain_text_examples(texts: list[str], data: Data) -> Examples:
+    idle_keys = _keys_set(data, [*_COLUMN_KEYS, "missing", "shape"])
+    notes = tuple(f"data.{key} does not apply to plain text" for key in idle_keys)
+    return replace(examples_from_text(texts, data), notes=notes)
 
 
 def _keys_set(data: Data, keys: Sequence[str]) -> list[str]:
@@ -134,7 +146,9 @@ def _examples_from_archives(paths: list[Path]) -> Examples:
 
 def examples_from_tables(sources: Sequence[Path | pd.DataFrame], data: Data) -> Examples:
     """Read a table, type its columns and set the target apart. A second table is the test set."""
-    named_in_task = [name for name in (*data.targets, *data.drop) if isinstance(name, str)]
+    named_in_task = [
+        name for name in (*data.targets, *data.drop, data.text) if isinstance(name, str)
+    ]
     tables = [read_table(source, data, Wanted(named_in_task)) for source in sources]
     table = tables[0]
     if not data.targets:
@@ -179,6 +193,7 @@ def examples_from_tables(sources: Sequence[Path | pd.DataFrame], data: Data) -> 
         x=x,
         y=frame[targets].reset_index(drop=True),
         test_rows=int(test_has_target.sum()),
+        has_added_channel=len(data.shape or ()) == 2,
         notes=tuple(f"{table.place}: {note}" for note in notes),
         style=FileStyle(
             placed_names=names_by_position,
@@ -203,6 +218,11 @@ def _column_kinds(table: RawTable, targets: list[str], data: Data) -> dict[str, 
     for name in map(table.find, data.numbers or ()):
         if name in kinds:
             kinds[name] = "number"
+    if data.text is not None:
+        name = table.find(data.text)
+        if name in dropped or name in targets:
+            raise InputError(f"data.text is {name!r}, which is dropped or is the target.")
+        kinds[name] = "text"
     return kinds
 
 

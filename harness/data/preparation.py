@@ -9,9 +9,9 @@ import pandas as pd
 
 from harness.data.encoding import Encoding, fit_encoding, fit_scaling
 from harness.data.examples import Examples, take
+from harness.data.inputs import as_the_model_takes, check_table_size, check_text_keys
 from harness.data.splitting import at_most, split
 from harness.data.targets import encode_target
-from harness.data.tokens import checked_tokens
 from harness.errors import InputError
 from harness.task.model import resolve_layers, token_limit
 from harness.task.schema import Task
@@ -72,13 +72,17 @@ def prepare(task: Task, examples: Examples, seed: int, *, quick: bool = False) -
         raise InputError(
             "no feature is left to learn from: the data has only the target and dropped columns."
         )
+    check_text_keys(task, examples)
+    fingerprint = examples.fingerprint  # of the data as it was read, whatever the model
+    examples = as_the_model_takes(examples, task.model)
     # The number of features is known only after the split, but the model's output size does not
     # depend on it, so an estimate will do here.
     estimated_layers = resolve_layers(task.model, _estimate_row_shape(examples, task))
     tokens = token_limit(estimated_layers)
-    if tokens is not None:
-        checked_tokens(examples.x, tokens)  # before the split, so that an error names the right row
-    y, classes = encode_target(examples, task.train.loss, estimated_layers[-1].output)
+    output = estimated_layers[-1].output
+    if tokens is not None:  # before the split, so that an error names the right row
+        check_table_size(task, examples, tokens, output)
+    y, classes = encode_target(examples, task.train.loss, output)
 
     has_one_label = classes and y.size == len(y)
     labels = y.reshape(-1).astype(int) if has_one_label else None
@@ -102,6 +106,7 @@ def prepare(task: Task, examples: Examples, seed: int, *, quick: bool = False) -
             "classes": classes,
             "target_scaling": target_scaling,
             "style": examples.style,
+            "alphabet": examples.alphabet,
         }
     )
     return Prepared(
@@ -111,7 +116,7 @@ def prepare(task: Task, examples: Examples, seed: int, *, quick: bool = False) -
         y_test=y[test],
         encoding=encoding,
         layers=resolve_layers(task.model, encoding.shape),
-        fingerprint=examples.fingerprint,
+        fingerprint=fingerprint,
     )
 
 
@@ -119,7 +124,11 @@ def _estimate_row_shape(examples: Examples, task: Task) -> tuple[int, ...]:
     """The shape that an encoded row would have if every row were a training row."""
     if isinstance(examples.x, np.ndarray):
         return examples.x.shape[1:]
+    if task.data.context is not None:
+        return (task.data.context,)
     features = examples.x.shape[1]
+    if task.data.vocabulary is not None:  # each word has a feature, in place of the text's column
+        features += task.data.vocabulary - 1
     for _, values in examples.x.select_dtypes("category").items():
         categories = min(len(values.cat.categories), task.data.max_categories)
         if categories != 2:  # two share one feature; otherwise each category has a feature

@@ -33,7 +33,7 @@ def shaped(rows: Rows, shape: Sequence[int], place: str) -> Array:
 
 def _numbers(table: pd.DataFrame, place: str) -> Array:
     """An array has no columns to encode or fill, so every cell must hold a number."""
-    text_columns = table.select_dtypes("category").columns
+    text_columns = table.select_dtypes(exclude="number").columns
     if len(text_columns):
         raise InputError(
             f"{place}: {text_columns[0]!r} holds text, but data.shape takes only numbers. "

@@ -20,6 +20,12 @@ def encode_target(examples: Examples, loss: str, output: Shape) -> tuple[Array, 
     `output` is the shape of the model's output for one row. For cross_entropy the targets are
     class indices, and lack its last axis. For the other losses they are numbers of that shape.
     """
+    row_shape = examples.y.shape[1:]
+    if len(row_shape) == 2 and row_shape not in (output, (*output[:-1], 1)):
+        raise InputError(
+            f"the target has rows of {shape_text(row_shape)}, "
+            f"but the model's output has rows of {shape_text(output)}."
+        )
     if len(output) == 1:
         return _encode_rows(examples, loss, output[0])
     positions, outputs = output

@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
 from harness.errors import InputError, suggest
+from harness.task.files import built_in_tasks
 
 T = TypeVar("T")
 
@@ -38,6 +39,14 @@ def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def _with_all_spelt_out(tasks: list[str]) -> list[str]:
+    """Put every built-in task in the place of "all"."""
+    names = []
+    for task in tasks:
+        names += built_in_tasks() if task == "all" else [task]
+    return list(dict.fromkeys(names))
+
+
 Several = Annotated[list[T], BeforeValidator(_distinct_items)]
 SweptValues = Annotated[list[Any], BeforeValidator(_as_list)]
 
@@ -45,7 +54,7 @@ SweptValues = Annotated[list[Any], BeforeValidator(_as_list)]
 class Options(BaseModel, extra="forbid", frozen=True):
     """A run's options, checked. docs/commands.md gives each one's meaning."""
 
-    task: Several[str] = []
+    task: Annotated[Several[str], AfterValidator(_with_all_spelt_out)] = []
     backend: Several[str] = []
     mode: Annotated[Several[Literal["stock", "tuned"]], Field(min_length=1)] = ["tuned"]
     seed: Annotated[int, Field(ge=0, lt=2**30)] = 0

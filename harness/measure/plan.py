@@ -24,7 +24,7 @@ from harness.launch.workers import chosen_variables
 from harness.measure.options import Options
 from harness.measure.origins import Side
 from harness.measure.workloads import Workload, probe_workloads, task_workloads
-from harness.task.files import built_in_tasks
+from harness.task.files import default_tasks
 
 MAX_CELLS = 100_000
 
@@ -197,7 +197,7 @@ def _check_size(options: Options, backends: int) -> None:
         if not values:
             raise InputError(f"--set {key} has no value.")
     axes: list[Sized] = [
-        options.task or built_in_tasks(),
+        options.task or default_tasks(),
         options.mode,
         options.threads,
         *options.set.values(),

@@ -20,7 +20,7 @@ from harness.records.machine import this_machine
 from harness.records.record import Record, differences, flatten
 from harness.records.results import Results
 from harness.records.store import load, local_folder, read_records, write_whole
-from harness.task.files import built_in_tasks
+from harness.task.files import built_in_tasks, default_tasks
 
 # Stored plans hold paths, so they have a hidden folder that stays out of what people publish.
 PLANS = ".plans"
@@ -43,7 +43,7 @@ def store_plan(plan: Plan, folder: Path, save: Path | None) -> None:
     """
     tasks = plan.options.task
     if not tasks and plan.options.timed:
-        tasks = built_in_tasks()
+        tasks = default_tasks()
     references = {
         "task": [_task_reference(name) for name in tasks],
         "backend": [plugin.reference for plugin in plan.plugins],

@@ -12,7 +12,7 @@ from harness.errors import InputError, Unavailable
 from harness.measure.options import Options
 from harness.measure.probes import probes
 from harness.measure.quick import Budget, quick_budget
-from harness.task.files import TaskFile, built_in_tasks, load_task
+from harness.task.files import TaskFile, default_tasks, load_task
 from harness.task.schema import PATH_KEYS, Task
 from harness.worker import walk
 
@@ -61,7 +61,7 @@ def task_workloads(options: Options) -> list[Workload]:
     ]
     # Reading data is slow, so every task file is checked before any data is read.
     files = []
-    for name in options.task or built_in_tasks():
+    for name in options.task or default_tasks():
         for settings in combinations:
             files.append((load_task(name, settings), settings))
     loaded: dict[str, Examples | Unavailable] = {}

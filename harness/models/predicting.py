@@ -32,8 +32,9 @@ def predict(
 ) -> pd.DataFrame:
     """Apply the model saved in the folder `model`, and return one answer for each row, in order.
 
-    `rows` is one table, one array or any number of images. Whatever was changed while reading
-    them is listed in the result's `attrs["notes"]`.
+    `rows` is one table, array or list of texts, or any number of images. Whatever was changed while
+    reading them is listed in the result's `attrs["notes"]`. A model whose output is a sequence
+    answers for each position, but one of plain text answers with the next character alone.
     """
     saved, layers, weights = load_model(Path(model))
     plugin = _choose_backend(saved, backend)
@@ -44,11 +45,19 @@ def predict(
     job = Job(_setup_without_training(layers, loss, x), weights, x, timed=False)
     outputs = _compute_outputs(plugin, job, offline)
 
-    answers = _answers(outputs, loss, saved.encoding)
+    if new_rows.ends is not None:
+        outputs = outputs[np.arange(len(outputs)), new_rows.ends]
+    _refuse_non_finite(outputs)
+
+    answers = _answers(outputs.reshape(-1, outputs.shape[-1]), loss, saved.encoding)
+    row_of_answer, positions = np.divmod(np.arange(len(answers)), len(answers) // len(outputs))
+    if outputs.ndim == 3:
+        answers.insert(0, "position", positions)
+        answers.insert(0, "row", row_of_answer)
     if new_rows.files:
-        answers.insert(0, "file", new_rows.files)
+        answers.insert(0, "file", [new_rows.files[row] for row in row_of_answer])
     if isinstance(rows[0], pd.DataFrame):
-        answers.index = rows[0].index
+        answers.index = rows[0].index[row_of_answer] if outputs.ndim == 3 else rows[0].index
     answers.attrs["notes"] = new_rows.notes
     return answers
 
@@ -62,16 +71,28 @@ def read_new_rows(
     """
     trained_with = saved.task.data
     meanings = trained_with.model_dump(include={"match_case", "missing", "shape"})
+    form = trained_with.model_dump(include={"skip_rows", "encoding", "sheet"})
+    form["separator"] = saved.encoding.style.separator or trained_with.separator
+    form["header"] = not saved.encoding.style.placed_names
+    as_lines = _is_txt(rows[0] if rows else None) and not _is_txt(trained_with.path)
+
+    def read(**keys: Any) -> NewRows:
+        data = data_section(settings, **meanings, **keys)
+        return read_rows(rows, saved.encoding, data, as_lines=as_lines)
+
+    # With no header, nothing would show that a comma in a text was taken for the separator.
+    is_bare_text = saved.encoding.lone_text and not form["header"]
     try:
-        return read_rows(rows, saved.encoding, data_section(settings, **meanings))
+        return read(separator=form["separator"]) if is_bare_text else read()
     except InputError as error:
-        form = trained_with.model_dump(include={"skip_rows", "encoding", "sheet"})
-        form["separator"] = saved.encoding.style.separator or trained_with.separator
-        form["header"] = not saved.encoding.style.placed_names
         try:
-            return read_rows(rows, saved.encoding, data_section(settings, **meanings, **form))
+            return read(**form)
         except InputError:
             raise error from None
+
+
+def _is_txt(source: Source | None) -> bool:
+    return isinstance(source, str | Path) and Path(source).suffix.lower() == ".txt"
 
 
 def _choose_backend(saved: SavedModel, given: str | Path | None) -> Plugin:
@@ -126,14 +147,17 @@ def _compute_outputs(plugin: Plugin, job: Job, offline: bool) -> Array:
         ) from None
 
 
-def _answers(outputs: Array, loss: str, encoding: Encoding) -> pd.DataFrame:
-    """Turn the outputs into amounts in the target's units, or into classes and probabilities."""
+def _refuse_non_finite(outputs: Array) -> None:
     is_finite = np.isfinite(outputs)
     if not is_finite.all():
         row = np.argwhere(~is_finite)[0][0] + 1
         raise InputError(
             f"row {row:,} is so far from the training data that the model's output is not finite."
         )
+
+
+def _answers(outputs: Array, loss: str, encoding: Encoding) -> pd.DataFrame:
+    """Turn the outputs into amounts in the target's units, or into classes and probabilities."""
     output_count = outputs.shape[1]
     targets = _target_names(encoding, output_count)
     if loss in metrics.REGRESSION_LOSSES:
@@ -158,7 +182,7 @@ def _answers(outputs: Array, loss: str, encoding: Encoding) -> pd.DataFrame:
 
 def _target_names(encoding: Encoding, output_count: int) -> list[str]:
     """A table's targets keep their column names. An array's targets have none, so get some."""
-    if encoding.targets:
+    if len(encoding.targets) == output_count:
         return encoding.targets
     if output_count > 1:
         return [f"y{index}" for index in range(output_count)]

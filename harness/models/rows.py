@@ -17,11 +17,12 @@ from harness.data.tables.columns import Kind, type_columns
 from harness.data.tables.raw import RawTable, Wanted
 from harness.data.tables.reading import read_table
 from harness.errors import InputError, first_few
+from harness.models.texts import character_windows, read_texts
 from harness.task.schema import Data
 from harness.worker import Array
 from harness.worker.graph import shape_text
 
-Source: TypeAlias = str | Path | pd.DataFrame | Array
+Source: TypeAlias = str | Path | pd.DataFrame | Array | list[str]
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,16 @@ class NewRows:
     rows: Rows
     notes: list[str] = field(default_factory=list)  # what reading left out or changed
     files: list[str] = field(default_factory=list)  # each row's file, if the rows are images
+    ends: Array | None = None  # of plain text: the position of each row's last character
 
 
-def read_rows(sources: Sequence[Source], encoding: Encoding, data: Data) -> NewRows:
-    """Read one table, one array or any number of images, and check that they fit the model."""
+def read_rows(
+    sources: Sequence[Source], encoding: Encoding, data: Data, *, as_lines: bool = False
+) -> NewRows:
+    """Read one table, array or list of texts, or any number of images, as the model needs them.
+
+    With `as_lines`, a file is no table, and has a text on each line.
+    """
     paths = [Path(source) for source in sources if isinstance(source, str | Path)]
     for path in paths:
         if not path.exists():
@@ -44,6 +51,13 @@ def read_rows(sources: Sequence[Source], encoding: Encoding, data: Data) -> NewR
     if len(sources) != 1:
         raise InputError("predict takes one table or .npz, or any number of images.")
     source = paths[0] if paths else sources[0]
+    if encoding.alphabet is not None:
+        texts = read_texts(source, data.encoding)
+        x, ends = character_windows(texts, encoding.alphabet, context=encoding.shape[0])
+        return NewRows(x, ends=ends)
+    if encoding.lone_text and (as_lines or isinstance(source, list)):
+        texts = read_texts(source, data.encoding)
+        return NewRows(pd.DataFrame({encoding.lone_text.name: texts}))
     if not isinstance(source, Path | pd.DataFrame | np.ndarray):
         raise InputError(
             f"predict takes a path, a DataFrame or an array, not a {type(source).__name__}."
@@ -91,6 +105,8 @@ def _from_array(x: Array, place: str, encoding: Encoding, data: Data) -> NewRows
     x = checked_features(x, place)
     if data.shape is not None:
         x = shaped(x, data.shape, place)
+    if len(encoding.shape) == 2 and x.shape[3:] == (1,):
+        x = x[..., 0]  # sequences, which were given a channel as images are
     if x.shape[1:] != encoding.shape:
         raise InputError(
             f"{place} has rows of {shape_text(x.shape[1:])}, "
@@ -116,7 +132,8 @@ def _from_shaped_table(source: Path | pd.DataFrame, encoding: Encoding, data: Da
     columns = [Column(name=name) for name in encoding.style.shaped_columns]
     table = _from_table(source, encoding.model_copy(update={"columns": columns}), data)
     place = source.name if isinstance(source, Path) else "the data"
-    return replace(table, rows=shaped(table.rows, encoding.shape, place))
+    x = shaped(table.rows, encoding.shape, place)
+    return replace(table, rows=x.reshape(len(x), *encoding.shape))  # a sequence gets no channel
 
 
 def _from_table(source: Path | pd.DataFrame, encoding: Encoding, data: Data) -> NewRows:
@@ -127,9 +144,7 @@ def _from_table(source: Path | pd.DataFrame, encoding: Encoding, data: Data) -> 
         table = _with_training_names(table, encoding)
     table = replace(table, columns={name: table.columns[table.find(name)] for name in names})
 
-    kinds: dict[str, Kind] = {}
-    for column in encoding.columns:
-        kinds[column.name] = "number" if column.categories is None else "category"
+    kinds = {column.name: _kind_of(column) for column in encoding.columns}
     typed = type_columns(table, kinds, data, encoding.style)
 
     frame = typed.frame
@@ -145,12 +160,18 @@ def _from_table(source: Path | pd.DataFrame, encoding: Encoding, data: Data) -> 
     return NewRows(frame, [f"{table.place}: {note}" for note in notes])
 
 
+def _kind_of(column: Column) -> Kind:
+    if column.words is not None:
+        return "text"
+    return "number" if column.categories is None else "category"
+
+
 def _with_header_as_in_training(data: Data, encoding: Encoding) -> Data:
     """Assume a header if the training file had one, since a few rows may be too few to tell."""
     if data.header is not None:
         return data
     trained_with_header = not encoding.style.placed_names
-    has_numbers = any(column.categories is None for column in encoding.columns)
+    has_numbers = any(_kind_of(column) == "number" for column in encoding.columns)
     if not trained_with_header and has_numbers:
         # Leave it to the reader: a name above a column of numbers shows even in a few rows.
         return data

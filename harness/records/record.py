@@ -14,7 +14,14 @@ from harness.records.machine import Machine
 SCHEMA = 1
 # These keys change the work without changing the data's fingerprint. A change to any other key of
 # a task's data section shows in the fingerprint.
-_PREPARATION_KEYS = ("data.test_fraction", "data.scale", "data.scale_target", "data.max_categories")
+_PREPARATION_KEYS = (
+    "data.test_fraction",
+    "data.scale",
+    "data.scale_target",
+    "data.max_categories",
+    "data.vocabulary",
+    "data.context",
+)
 _DIFFERENCES_SHOWN = 4
 
 _URL_WITH_QUERY = re.compile(r"(://[^\s?]*)\?\S*")

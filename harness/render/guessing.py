@@ -59,10 +59,12 @@ def _text(ranking: Ranking) -> str:
 
 def _guess_sentence(records: list[Record]) -> str:
     first = records[0]
-    is_yes_or_no = flatten(first.resolved_task).get("train.loss") == "binary_cross_entropy"
-    if first.guess_rmse is not None:
+    loss = flatten(first.resolved_task).get("train.loss")
+    if loss == "mae":
+        guess = "the training rows' median"
+    elif first.guess_rmse is not None:
         guess = "the training rows' mean"
-    elif is_yes_or_no and not first.classes:
+    elif loss == "binary_cross_entropy" and not first.classes:
         guess = "each target's commonest answer in the training rows"
     else:
         guess = "the training rows' commonest class"

@@ -16,6 +16,11 @@ from harness.task.schema import FORMAT, Task
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 40  # of tables and lists: room for 18 residual blocks inside each other
+ONLY_BY_NAME = (
+    "resnet",
+    "shakespeare",
+    "sms_spam",
+)  # built-in tasks that `matrix` must be asked for
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,11 @@ class TaskFile:
 def built_in_tasks() -> list[str]:
     """The names of the tasks that come with the harness."""
     return sorted(file.stem for file in folders.TASKS.glob("*.toml"))
+
+
+def default_tasks() -> list[str]:
+    """The built-in tasks that run when none is named."""
+    return [name for name in built_in_tasks() if name not in ONLY_BY_NAME]
 
 
 def load_task(name: str | Path, settings: Mapping[str, Any] | None = None) -> TaskFile:

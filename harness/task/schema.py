@@ -43,6 +43,9 @@ class Data(Section):
     max_categories: Annotated[int, Field(ge=2, le=10_000)] = 20
     missing: list[Marker] | dict[str, list[Marker]] | None = None  # for all columns, or by column
     shape: Annotated[list[Count], Field(min_length=1, max_length=3)] | None = None
+    text: ColumnName | None = None
+    vocabulary: Annotated[int, Field(ge=3, le=10**6)] | None = None
+    context: Annotated[int, Field(gt=0, le=10**5)] | None = None  # a row's words or characters
     # These settle what a file leaves open. Left out, each is worked out from the file.
     categories: list[ColumnName] | None = None
     numbers: list[ColumnName] | None = None
@@ -65,6 +68,11 @@ class Data(Section):
         if self.target is None:
             return []
         return self.target if isinstance(self.target, list) else [self.target]
+
+    @property
+    def is_plain_text(self) -> bool:
+        """Whether the data is running text, whose target is each next character."""
+        return self.context is not None and self.target is None and self.text is None
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:

@@ -1,4 +1,4 @@
-"""Types each column as numbers or as categories, and says what that changed."""
+"""Types each column as numbers, categories or text, and says what that changed."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ from harness.task.schema import Data, Marker
 from harness.worker import Array
 
 # A column of the kind "any" or "target" gets its type from its values.
-Kind = Literal["number", "category", "any", "target"]
+Kind = Literal["number", "category", "text", "any", "target"]
 SAMPLE_SIZE = 300  # this many values are enough to rule out that a column is numbers
 # A column with more distinct texts than this is free text, whose spellings are not worth merging.
 MAX_TIDIED_VALUES = 10_000
@@ -40,7 +40,7 @@ _PLAIN_NUMBER = {
 
 @dataclass(frozen=True)
 class TypedTable:
-    """A table whose columns are all float64 or categorical."""
+    """A table whose columns are all float64, categorical or text."""
 
     frame: pd.DataFrame
     notes: list[str]  # what typing changed
@@ -51,7 +51,7 @@ class TypedTable:
 def type_columns(
     table: RawTable, kinds: Mapping[str, Kind], data: Data, trained_on: FileStyle | None = None
 ) -> TypedTable:
-    """Convert each column in `kinds` to numbers or to categories.
+    """Convert each column in `kinds` to numbers, to categories or to text.
 
     `trained_on` settles what rows to predict are too few to show: the decimal mark and the units.
     """
@@ -65,7 +65,7 @@ def type_columns(
     kinds = dict(kinds)
     number_texts = []
     for name in sorted(columns):
-        if not pa.types.is_string(columns[name].type) or kinds[name] == "category":
+        if not pa.types.is_string(columns[name].type) or kinds[name] in ("category", "text"):
             continue
         sample = _sample(columns[name])
         if sum(map(is_number, sample)) >= len(sample) / 2:
@@ -156,8 +156,10 @@ class _ColumnConverter:
     unit: str | None = None  # known from training, or else found by `convert`; "" for none
     notes: list[str] = field(default_factory=list)
 
-    def convert(self, column: pa.ChunkedArray) -> Array | pd.Categorical:
-        """Return the column as float64 numbers or as categories."""
+    def convert(self, column: pa.ChunkedArray) -> Array | pd.Categorical | pd.Series:
+        """Return the column as float64 numbers, as categories or as text."""
+        if self.kind == "text":
+            return column.cast(pa.string()).fill_null("").to_pandas().astype("str")
         if self.kind == "category":
             return self._categories(column.cast(pa.string()))
         numbers = self._numbers(column) if pa.types.is_string(column.type) else column.to_numpy()
