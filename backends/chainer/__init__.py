@@ -11,8 +11,12 @@ from chainer.training import extensions
 from harness.worker import Array, Backend, Epochs, Setup, Weights
 from harness.worker.folding import count_folds
 
-from .model import ACTIVATIONS, LAYERS, build_model, channels_first, weight_views
-from .stock import StockLoop
+from .activations import ACTIVATIONS
+from .layout import channels_first
+from .model import LAYERS, build_model
+from .optimizers import OPTIMIZERS
+from .stock import LOSSES, StockLoop
+from .tensors import read_weights, write_weights
 from .tuned import TunedLoop
 
 EACH_EPOCH = (1, "epoch")
@@ -39,7 +43,19 @@ class SharedEvaluator(extensions.Evaluator):
 class Chainer(Backend):
     """The backend for Chainer, on the CPU."""
 
-    features = frozenset({"inputs", *LAYERS, *ACTIVATIONS})
+    features = frozenset(
+        {
+            *LAYERS,
+            *ACTIVATIONS,
+            *LOSSES,
+            *OPTIMIZERS,
+            *("inputs", "sequences", "dense_on_last_axis", "shortcut", "tied_to", "frozen"),
+            *("oblong", "padding", "dilation", "groups", "bias", "count_padding"),
+            *("unbiased", "slope", "label_smoothing", "sequence_loss"),
+            *("schedule", "clip_value", "clip_norm", "l2", "decay_matrices_only"),
+            *("rate_in_velocity", "epsilon_after_correction", "epsilon_outside_root"),
+        }
+    )
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -54,8 +70,7 @@ class Chainer(Backend):
             self.techniques.append("folded-pooling")
 
     def load(self, weights: Weights) -> None:
-        for key, array in weight_views(self.model).items():
-            array[...] = weights[key]
+        write_weights(self.model, weights)
 
     def train(self, epochs: Epochs) -> None:
         updater = self.loop.updater(epochs)
@@ -86,7 +101,7 @@ class Chainer(Backend):
             return self.model(channels_first(x)).array
 
     def weights(self) -> Weights:
-        return weight_views(self.model)
+        return read_weights(self.model)
 
     def wait(self) -> None:
         """There is nothing to wait for: Chainer computes with NumPy, which is synchronous."""

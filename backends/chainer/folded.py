@@ -3,13 +3,10 @@
 Here the batch is the innermost axis, since NumPy copies quickly only in long runs.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 import chainer.functions as F
 from harness.worker.folding import Fold
 
-Variable = Any
+from .layout import Function, Variable
 
 
 def folded_convolution(
@@ -17,7 +14,7 @@ def folded_convolution(
     x: Variable,
     kernel: Variable,
     bias: Variable,
-    activate: Callable[[Variable], Variable],
+    activate: Function,
 ) -> Variable:
     """Apply the convolution, its activation `activate`, and the pool, to NCHW images."""
     batch = len(x)

@@ -1,6 +1,5 @@
-"""The model as Chainer links and functions, on NCHW images."""
+"""The model as Chainer links and functions."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -8,33 +7,36 @@ from typing import Any
 import chainer
 import chainer.functions as F
 import chainer.links as L
-from harness.worker import Array, Layer, Weights, run_graph
+from harness.worker import Layer, run_graph
 from harness.worker.folding import FOLD, Fold, with_folds
+from harness.worker.weightless import WEIGHTLESS
 
+from .activations import activation_of
+from .attention import Attention
+from .dense import ChannelsLinear, TiedLinear
+from .embeddings import Constant, Embedding, Positions
 from .folded import folded_convolution
-
-Variable = Any
-Function = Callable[[Variable], Variable]
-
-# Chainer's names for each tensor that the harness calls something else. A link uses one of them.
-_ATTRIBUTES = {
-    "kernel": ["W"],
-    "scale": ["gamma"],
-    "bias": ["b", "beta"],
-    "mean": ["avg_mean"],
-    "variance": ["avg_var"],
-}
-
-# The order in which Chainer keeps whichever of these axes a tensor has.
-_AXES = ("out", "in", "height", "width")
+from .layout import Variable, with_channels_second
+from .norms import BatchNorm, GroupNorm, LayerNorm, RmsNorm
+from .pools import average_pool, max_pool
+from .recurrent import Recurrent
+from .tensors import find_places, freeze
+from .weightless import weightless
 
 
 def build_model(layers: Sequence[Layer], *, fold: bool) -> chainer.Link:
-    """The layers and their activations: a Sequential, unless a layer names its inputs.
+    """The whole model. With `fold`, a convolution and its pool become one link."""
+    model = _build_list(with_folds(layers, enabled=fold))
+    places = find_places(model)
+    for link in model.links():
+        if isinstance(link, TiedLinear):
+            assert link.tied is not None
+            link.shared = places[link.tied].holder
+    return model
 
-    With `fold`, a convolution and its pool become one link.
-    """
-    layers = with_folds(layers, enabled=fold)
+
+def _build_list(layers: Sequence[Layer]) -> chainer.Link:
+    """The layers and their activations: a Sequential, unless a layer names its inputs."""
     if any(layer.inputs for layer in layers):
         return Graph(layers)
     stack = []
@@ -43,40 +45,16 @@ def build_model(layers: Sequence[Layer], *, fold: bool) -> chainer.Link:
     return chainer.Sequential(*stack)
 
 
-def weight_views(model: chainer.Link) -> Weights:
-    """Views of the model's arrays, with the harness's keys and axes."""
-    views = {}
-    for link in model.links():
-        if not hasattr(link, "layer"):
-            continue
-        for spec in link.layer.specs:
-            names = _ATTRIBUTES.get(spec.part, [spec.part])
-            (attribute,) = (name for name in names if hasattr(link, name))
-            array = chainer.as_array(getattr(link, attribute))
-            stored_axes = sorted(spec.axes, key=_AXES.index)
-            views[spec.key] = array.transpose([stored_axes.index(axis) for axis in spec.axes])
-    return views
-
-
-def channels_first(x: Array) -> Array:
-    """A view of NHWC images as NCHW. Flat rows stay as they are."""
-    return x.transpose(0, 3, 1, 2) if x.ndim == 4 else x
-
-
 def _callables_of(layer: Layer) -> list[Any]:
     """The layer's link or plain function, followed by its activation if it has one."""
     link = LAYERS[layer.type](layer)
     if layer.specs:
-        link.layer = layer  # weight_views finds the link's keys here
+        link.layer = layer  # find_places finds the link's tensors here
+        if layer.frozen:
+            freeze(link)
     if layer.activation is None:
         return [link]
-    return [link, _activation(layer)]
-
-
-def _activation(layer: Layer) -> Function:
-    if layer.activation is None:
-        return lambda x: x
-    return ACTIVATIONS[layer.activation](layer)
+    return [link, activation_of(layer)]
 
 
 class Graph(chainer.ChainList):
@@ -102,19 +80,43 @@ class Graph(chainer.ChainList):
         return x
 
 
-class Convolution(L.Convolution2D):
-    """A convolution that may have one more pixel of padding after the image than before it.
-
-    Chainer pads both sides alike, so that pixel is added beforehand.
-    """
+class Residual(chainer.Chain):
+    """A skip connection around a list of layers."""
 
     def __init__(self, layer: Layer) -> None:
-        even_pads = tuple(before for before, _ in layer.pads)
+        super().__init__()
+        with self.init_scope():
+            self.body = _build_list(layer.layers)
+            self.shortcut = _build_list(layer.shortcut) if layer.shortcut else None
+
+    def forward(self, x: Variable) -> Variable:
+        """Add the layers' output to their input, or to the shortcut's output."""
+        skipped = x if self.shortcut is None else self.shortcut(x)
+        return skipped + self.body(x)
+
+
+class UnevenPadding(chainer.Link):
+    """A base for Chainer's convolutions, which pad both sides alike. It adds the rest first."""
+
+    def __init__(self, layer: Layer) -> None:
+        window = layer.window
+        assert window is not None
         super().__init__(
-            layer.input[-1], layer.output[-1], layer.size, layer.stride, even_pads, initialW=0
+            layer.input[-1],
+            layer.output[-1],
+            window.size,
+            window.stride,
+            pad=tuple(min(pads) for pads in window.pads),
+            nobias=not layer.settings["bias"],
+            initialW=0,
+            dilate=window.dilation,
+            groups=layer.settings["groups"],
         )
-        self.extra_pads = [(0, after - before) for before, after in layer.pads]
-        self.has_extra_pads = any(before != after for before, after in layer.pads)
+        self.extra_pads = [
+            (0, after - before) if after > before else (before - after, 0)
+            for before, after in window.pads
+        ]
+        self.has_extra_pads = any(before != after for before, after in window.pads)
 
     def forward(self, x: Variable) -> Variable:
         """Pad and convolve."""
@@ -123,7 +125,19 @@ class Convolution(L.Convolution2D):
         return super().forward(x)
 
 
-class FoldedConvolution(Convolution):
+class Convolution2D(UnevenPadding, L.Convolution2D):
+    """A convolution over an image."""
+
+
+class Convolution1D(UnevenPadding, L.Convolution1D):
+    """A convolution along a sequence."""
+
+    def forward(self, x: Variable) -> Variable:
+        """Pad and convolve."""
+        return with_channels_second(super().forward, x)
+
+
+class FoldedConvolution(Convolution2D):
     """A convolution, its activation and its pool in one link."""
 
     def __init__(self, fold: Fold) -> None:
@@ -132,42 +146,15 @@ class FoldedConvolution(Convolution):
 
     def forward(self, x: Variable) -> Variable:
         """Convolve, activate and pool."""
-        return folded_convolution(self.fold, x, self.W, self.b, _activation(self.fold.conv))
+        return folded_convolution(self.fold, x, self.W, self.b, activation_of(self.fold.conv))
 
 
-class BatchNorm(L.BatchNormalization):
-    """Batch norm that tracks the biased variance. Chainer's own tracks the unbiased one."""
-
-    def forward(self, x: Variable) -> Variable:
-        """Normalize. While Chainer updates the running variance, it is scaled to be unbiased."""
-        if not chainer.config.train:
-            return super().forward(x)
-        count = x.size // x.shape[1]
-        correction = count / max(count - 1, 1)
-        self.avg_var *= correction
-        y = super().forward(x)
-        self.avg_var /= correction
-        return y
-
-
-class LayerNorm(L.LayerNormalization):
-    """Layer norm that also takes images. Chainer's own takes only flat rows."""
-
-    def forward(self, x: Variable) -> Variable:
-        """Normalize each row, or the channels of each pixel."""
-        if x.ndim == 2:
-            return super().forward(x)
-        pixels = F.transpose(x, (0, 2, 3, 1))
-        normalized = super().forward(F.reshape(pixels, (-1, x.shape[1])))
-        return F.transpose(F.reshape(normalized, pixels.shape), (0, 3, 1, 2))
-
-
-class Residual(chainer.ChainList):
-    """A skip connection around its one child link."""
-
-    def forward(self, x: Variable) -> Variable:
-        """Add the child's output to its input."""
-        return x + self[0](x)
+def _dense(layer: Layer) -> chainer.Link:
+    if layer.tied is not None:
+        return TiedLinear(layer)
+    linear_type = L.Linear if len(layer.input) == 1 else ChannelsLinear
+    nobias = not layer.settings["bias"]
+    return linear_type(layer.input[-1], layer.output[-1], nobias, initialW=0)
 
 
 def _flatten(x: Variable) -> Variable:
@@ -177,27 +164,28 @@ def _flatten(x: Variable) -> Variable:
 
 
 LAYERS: dict[str, Callable[..., Any]] = {
-    "dense": lambda layer: L.Linear(layer.input[0], layer.output[0], initialW=0),
-    "conv2d": Convolution,
-    "avg_pool": lambda layer: partial(F.average_pooling_2d, ksize=layer.size, stride=layer.stride),
-    "max_pool": lambda layer: partial(
-        F.max_pooling_2d, ksize=layer.size, stride=layer.stride, cover_all=False
-    ),
+    "dense": _dense,
+    "conv2d": Convolution2D,
+    "conv1d": Convolution1D,
+    "avg_pool": average_pool,
+    "avg_pool1d": average_pool,
+    "max_pool": max_pool,
+    "max_pool1d": max_pool,
     "flatten": lambda layer: _flatten,
-    "global_avg_pool": lambda layer: partial(F.mean, axis=(2, 3)),
-    "batch_norm": lambda layer: BatchNorm(layer.input[-1], decay=layer.momentum, eps=layer.epsilon),
+    "global_avg_pool": lambda layer: partial(F.mean, axis=(2, 3) if len(layer.input) == 3 else 1),
+    "batch_norm": BatchNorm,
     "layer_norm": lambda layer: LayerNorm(layer.input[-1], eps=layer.epsilon),
+    "group_norm": lambda layer: GroupNorm(layer.settings["groups"], layer.input[-1], layer.epsilon),
+    "rms_norm": RmsNorm,
     "dropout": lambda layer: partial(F.dropout, ratio=layer.rate),
-    "residual": lambda layer: Residual(build_model(layer.layers, fold=False)),
-    "add": lambda layer: F.add,
+    "embedding": Embedding,
+    "positions": Positions,
+    "constant": Constant,
+    "attention": Attention,
+    "lstm": Recurrent,
+    "gru": Recurrent,
+    "residual": Residual,
+    "repeat": lambda layer: _build_list(layer.layers),
+    **dict.fromkeys(WEIGHTLESS, weightless),
     FOLD: FoldedConvolution,
-}
-
-ACTIVATIONS: dict[str, Callable[[Layer], Function]] = {
-    "relu": lambda layer: F.relu,
-    # At exactly zero, Chainer's own leaky_relu has the gradient 1 rather than the slope.
-    "leaky_relu": lambda layer: lambda x: layer.slope * x + (1 - layer.slope) * F.relu(x),
-    "tanh": lambda layer: F.tanh,
-    "sigmoid": lambda layer: F.sigmoid,
-    "gelu": lambda layer: lambda x: 0.5 * x * (1 + F.erf(x * math.sqrt(0.5))),
 }

@@ -10,19 +10,26 @@ from typing import Any
 import chainer
 from harness.worker import Array, Setup, walk
 
-# The layers and activations that are known to replay. Any other runs in the ordinary way.
-# Some functions (max pooling, the norms, dropout, the built-in losses) compute their gradients
+# The layers, activations and losses that are known to replay. Any other runs in the ordinary way.
+# Some functions (max pooling, the norms, dropout, most built-in losses) compute their gradients
 # from arrays that no function returned. A recording cannot follow those, so it would reuse the
 # first batch's values for ever.
-REPLAYABLE_LAYERS = {"dense", "conv2d", "avg_pool", "flatten", "global_avg_pool", "residual", "add"}
-REPLAYABLE_ACTIVATIONS = {None, "relu", "leaky_relu", "tanh", "sigmoid", "gelu"}
+REPLAYABLE_LAYERS = {
+    *("dense", "conv2d", "avg_pool", "flatten", "global_avg_pool"),
+    *("residual", "repeat", "add"),
+}
+REPLAYABLE_ACTIVATIONS = {
+    None,
+    *("relu", "leaky_relu", "tanh", "sigmoid", "gelu", "gelu_tanh", "silu"),
+}
+REPLAYABLE_LOSSES = {"cross_entropy", "binary_cross_entropy", "mse"}
 
 Step = Callable[..., Sequence[Array]]
 
 
 def is_replayable(setup: Setup) -> bool:
     """Whether a recording of this model's step is right for every later batch."""
-    return all(
+    return setup.loss in REPLAYABLE_LOSSES and all(
         layer.type in REPLAYABLE_LAYERS and layer.activation in REPLAYABLE_ACTIVATIONS
         for layer in walk(setup.layers)
     )

@@ -6,24 +6,17 @@ from typing import Any
 import numpy as np
 
 import chainer
-import chainer.functions as F
 from harness.worker import Array, Epochs, Setup
 from harness.worker.tuning import keep_freed_memory
 
-from .model import Variable, channels_first
-from .optimizers import build_optimizer
+from .layout import Variable, channels_first
+from .losses import expand_targets, mean_loss
+from .optimizers import build_optimizer, set_rate
 from .replay import Recording, Step, is_replayable
+from .tensors import decaying_parameters
 
 # How many values the optimizer updates at once: few enough that its temporaries stay in the cache.
 BLOCK = 2**15
-
-# Sums over the batch, written with functions that can be replayed. For cross_entropy, `y` is
-# one-hot and negated: -1 at the label and 0 elsewhere.
-LOSSES: dict[str, Callable[[Variable, Array], Variable]] = {
-    "cross_entropy": lambda z, y: F.sum(F.log_softmax(z) * y),
-    "binary_cross_entropy": lambda z, y: F.sum(F.softplus(z) - z * y),
-    "mse": lambda z, y: F.sum(F.squared_difference(z, y)),
-}
 
 
 class EpochUpdater(chainer.training.Updater):
@@ -62,7 +55,11 @@ class TunedLoop:
     def __init__(self, setup: Setup, model: chainer.Link) -> None:
         self.setup = setup
         self.model = model
-        self.parameters = list(model.params())
+        # Those that decay come first in the flat buffers, so that no block holds both kinds.
+        decaying = decaying_parameters(model, setup.optimizer)
+        decaying_ids = {id(parameter) for parameter in decaying}
+        others = [parameter for parameter in model.params() if id(parameter) not in decaying_ids]
+        self.parameters = [*decaying, *others]
         # A recorded step for each size of batch, or None if the model cannot be replayed.
         self.recordings: dict[int, Step] | None = {} if is_replayable(setup) else None
         self.techniques = [*keep_freed_memory(), "no-type-checks"]
@@ -79,19 +76,28 @@ class TunedLoop:
             parameter.cleargrad()
             parameter.array = view
         self.gradient_views = _views_like(self.parameters, flat_gradient)
-        self.blocks = _as_blocks(flat_values, flat_gradient)
+        border = sum(parameter.size for parameter in decaying)
+        self.decaying_blocks = _as_blocks(flat_values[:border], flat_gradient[:border])
+        other_blocks = _as_blocks(flat_values[border:], flat_gradient[border:])
+        self.blocks = chainer.ChainList(self.decaying_blocks, other_blocks)
 
     def updater(self, epochs: Epochs) -> chainer.training.Updater:
         """An updater with a fresh optimizer, which trains a whole epoch in each update."""
-        build_optimizer(self.setup.optimizer).setup(self.blocks)
+        spec = self.setup.optimizer
+        optimizer = build_optimizer(spec, self.blocks, list(self.decaying_blocks.params()))
+        is_clipped = bool(spec.clip_value or spec.clip_norm)
         blocks = list(self.blocks.params())
 
         def train_epoch() -> float:
             loss_sum = 0.0
-            for rows in epochs.batches():
+            for step, rows in enumerate(epochs.batches()):
                 loss, *gradients = self._loss_and_gradients(rows)
                 for view, gradient in zip(self.gradient_views, gradients, strict=True):
                     view[...] = gradient
+                if is_clipped:
+                    optimizer.call_hooks()
+                if spec.schedule:
+                    set_rate(optimizer, spec, float(epochs.rates[step]))
                 for block in blocks:
                     block.update_rule.update(block)
                 loss_sum += float(loss) * len(rows)
@@ -101,11 +107,7 @@ class TunedLoop:
 
     def _loss_and_gradients(self, rows: Array) -> Any:
         x = channels_first(self.setup.x.take(rows, axis=0))
-        y = self.setup.y.take(rows, axis=0)
-        if self.setup.loss == "cross_entropy":
-            negated_one_hot = np.zeros((len(rows), *self.setup.layers[-1].output), np.float32)
-            negated_one_hot[np.arange(len(rows)), y] = -1
-            y = negated_one_hot
+        y = expand_targets(self.setup, self.setup.y.take(rows, axis=0))
         if self.recordings is None:
             return self._differentiate(x, y)
         if len(rows) not in self.recordings:
@@ -114,8 +116,7 @@ class TunedLoop:
 
     def _differentiate(self, x: Array, y: Array) -> list[Array]:
         """The batch's mean loss, followed by each parameter's gradient."""
-        terms = len(y) if self.setup.loss == "cross_entropy" else y.size
-        loss = LOSSES[self.setup.loss](self.model(x), y) * (1 / terms)
+        loss = mean_loss(self.setup, self.model(x), y)
         gradients = chainer.grad([loss], self.parameters)
         return [variable.array for variable in (loss, *gradients)]
 
