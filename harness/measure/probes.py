@@ -108,7 +108,9 @@ def _optimizer_probes() -> list[tuple[Task, Examples]]:
             rate_in_velocity=True,
             clip_value=0.03,
         ),
-        _probe("rmsprop", row, mlp, "huber", train={"huber_delta": 1e-3}, type="rmsprop", **tiny),
+        _probe(
+            "rmsprop", row, mlp, "huber", train={"huber_delta": 0.5}, type="rmsprop", epsilon=1e-3
+        ),
         _probe(
             "rmsprop_outside_root",
             row,

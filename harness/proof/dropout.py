@@ -13,7 +13,7 @@ import numpy as np
 from harness.autodiff.arithmetic import Exact
 from harness.autodiff.tape import Tape
 from harness.layers.dense import Dense
-from harness.layers.flatten import Flatten
+from harness.layers.shapes import Flatten
 from harness.proof.findings import Findings
 from harness.proof.masks import check_masks
 from harness.proof.optimizers import State, build_optimizer
