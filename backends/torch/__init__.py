@@ -8,15 +8,31 @@ import torch
 import torch._dynamo
 from harness.worker import Array, Backend, Epochs, Setup, Weights
 
-from .model import ACTIVATIONS, LAYERS, build_model, channels_first, weight_views
+from .layout import channels_first
+from .losses import LOSSES
+from .model import ACTIVATIONS, LAYERS, build_model
 from .stock import StockLoop
+from .stock_optimizers import OPTIMIZERS
 from .tuned import TunedLoop
+from .weights import load_weights, read_weights
 
 
 class Torch(Backend):
     """The backend for PyTorch."""
 
-    features = frozenset({"inputs", *LAYERS, *ACTIVATIONS})
+    features = frozenset(
+        {
+            *LAYERS,
+            *ACTIVATIONS,
+            *LOSSES,
+            *OPTIMIZERS,
+            *("inputs", "sequences", "dense_on_last_axis", "shortcut", "tied_to", "frozen"),
+            *("oblong", "padding", "dilation", "groups", "count_padding"),
+            *("bias", "unbiased", "slope", "label_smoothing", "sequence_loss"),
+            *("schedule", "clip_value", "clip_norm", "l2", "decay_matrices_only"),
+            *("rate_in_velocity", "epsilon_after_correction", "epsilon_outside_root"),
+        }
+    )
 
     @classmethod
     def start_device(cls, setup: Setup) -> None:
@@ -40,8 +56,7 @@ class Torch(Backend):
         self.techniques = self.loop.techniques
 
     def load(self, weights: Weights) -> None:
-        for key, tensor in weight_views(self.model).items():
-            tensor.copy_(torch.from_numpy(weights[key]))
+        load_weights(self.model, weights)
 
     def train(self, epochs: Epochs) -> None:
         self.loop.train(epochs)
@@ -57,7 +72,7 @@ class Torch(Backend):
         return outputs.cpu().numpy()
 
     def weights(self) -> Weights:
-        return {key: tensor.cpu().numpy() for key, tensor in weight_views(self.model).items()}
+        return read_weights(self.model)
 
     def wait(self) -> None:
         """Wait for the GPU. On a CPU, PyTorch's calls have finished when they return."""

@@ -1,15 +1,15 @@
 """The loop that PyTorch's tutorials teach: a DataLoader, backward() and torch.optim."""
 
 import math
-from collections.abc import Callable, Iterable
-from functools import partial
 
 import torch
 from harness.worker import Epochs, Optimizer, Setup
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, TensorDataset
 
-from .model import LOSSES, channels_first
+from .layout import channels_first
+from .losses import LOSSES
+from .stock_optimizers import OPTIMIZERS, parameter_groups
 
 
 class StockLoop:
@@ -26,42 +26,40 @@ class StockLoop:
         setup = self.setup
         spec = setup.optimizer
         model = self.model
-        criterion = LOSSES[setup.loss]
-        optimizer = OPTIMIZERS[spec.type](spec, model.parameters())
+        criterion = LOSSES[setup.loss](setup)
+        optimizer = OPTIMIZERS[spec.type](spec, parameter_groups(model, spec))
         on_gpu = setup.device != "cpu"
         steps = 0
         for order in epochs:
             model.train()
             loss_sum = 0.0
-            for x, y in DataLoader(self.dataset, setup.batch_size, sampler=order.tolist()):
+            loader = DataLoader(self.dataset, setup.batch_size, sampler=order.tolist())
+            for (x, y), rate in zip(loader, epochs.rates.tolist(), strict=True):
                 if on_gpu:
                     x = x.to(setup.device)
                     y = y.to(setup.device)
-                # PyTorch adds Adam's epsilon after the bias correction, and the task adds it
-                # before. Dividing epsilon by that correction makes the two equal.
                 steps += 1
-                optimizer.param_groups[0]["eps"] = spec.epsilon / math.sqrt(1 - spec.beta2**steps)
+                _set_for_step(optimizer, spec, steps, rate)
                 optimizer.zero_grad()
                 loss = criterion(model(x), y)
                 loss.backward()
+                if spec.clip_value:
+                    nn.utils.clip_grad_value_(model.parameters(), spec.clip_value)
+                if spec.clip_norm:
+                    nn.utils.clip_grad_norm_(model.parameters(), spec.clip_norm)
                 optimizer.step()
                 loss_sum += loss.item() * len(x)
             epochs.end(loss_sum / len(order))
 
 
-def _sgd(spec: Optimizer, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
-    return torch.optim.SGD(parameters, spec.learning_rate, spec.momentum, nesterov=spec.nesterov)
-
-
-def _adam(
-    adam_type: type[torch.optim.Optimizer], spec: Optimizer, parameters: Iterable[Tensor]
-) -> torch.optim.Optimizer:
-    betas = (spec.beta1, spec.beta2)
-    return adam_type(parameters, spec.learning_rate, betas, weight_decay=spec.weight_decay)
-
-
-OPTIMIZERS: dict[str, Callable[[Optimizer, Iterable[Tensor]], torch.optim.Optimizer]] = {
-    "sgd": _sgd,
-    "adam": partial(_adam, torch.optim.Adam),
-    "adamw": partial(_adam, torch.optim.AdamW),
-}
+def _set_for_step(
+    optimizer: torch.optim.Optimizer, spec: Optimizer, step: int, rate: float
+) -> None:
+    """Give the optimizer the settings that change from step to step. Steps count from 1."""
+    for group in optimizer.param_groups:
+        if spec.schedule is not None:
+            group["lr"] = rate
+        # PyTorch adds Adam's epsilon after the bias correction. For a task that adds it before,
+        # dividing epsilon by that correction makes the two equal.
+        if spec.type in ("adam", "adamw") and not spec.epsilon_after_correction:
+            group["eps"] = spec.epsilon / math.sqrt(1 - spec.beta2**step)

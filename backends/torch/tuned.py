@@ -7,9 +7,12 @@ from harness.worker import Epochs, Setup
 from harness.worker.tuning import is_small, keep_freed_memory
 from torch import Tensor, nn
 
-from .model import LOSSES, channels_first
-from .optimizers import build_optimizer
+from .gradients import prepared
+from .layout import channels_first
+from .losses import LOSSES
+from .optimizers import Step, build_optimizer
 from .tracing import trace
+from .weights import trained_parameters
 
 
 class TunedLoop:
@@ -27,22 +30,24 @@ class TunedLoop:
         if is_small(setup):
             torch.set_num_threads(1)
             self.techniques.append("one-thread")
-        self.parameters = list(model.parameters())
+        self.criterion = LOSSES[setup.loss](setup)
+        self.decays = trained_parameters(model, setup.optimizer)
+        self.parameters = list(self.decays)
         self.layouts = [_layout_of(parameter) for parameter in self.parameters]
-        self.optimizer = build_optimizer(setup, self.parameters)
+        self.optimizer = build_optimizer(setup, self.decays)
         if self.optimizer.is_fused:
             self.techniques.append("fused-update")
 
         # A recorded step takes only full batches. Recording one trains a little, which is harmless:
         # the weights are loaded afterwards.
-        self.full_step: Callable[[Tensor], Tensor | float] = self._step
+        self.full_step: Callable[[Tensor, Step], Tensor | float] = self._step
         example_rows = torch.arange(setup.batch_size, device=setup.device)
         tracing_seconds = 0.02 * len(self.parameters)
         seconds_saved_per_step = 20e-6 * len(self.parameters)
         if setup.device == "cuda":
             self.full_step = self._captured_step(example_rows)
             self.techniques.append("cuda-graph")
-        elif setup.pays(costs=tracing_seconds, saves=seconds_saved_per_step):
+        elif setup.pays(costs=tracing_seconds, saves=seconds_saved_per_step) and _traces(setup):
             traced = trace(lambda rows: self._differentiate(rows), example_rows)
             if traced is not None:
                 self.traced_differentiate = traced
@@ -57,57 +62,69 @@ class TunedLoop:
             self.model.train()
             order_on_device = torch.from_numpy(order).to(self.setup.device)
             *full_batches, last_batch = order_on_device.split(batch_size)
-            losses = [self.full_step(rows) for rows in full_batches]
+            *steps, last_step = map(self.optimizer.next_step, epochs.rates.tolist())
+            losses = list(map(self.full_step, full_batches, steps))
             if len(last_batch) == batch_size:
-                losses.append(self.full_step(last_batch))
+                losses.append(self.full_step(last_batch, last_step))
             else:
-                losses.append(self._step(last_batch))
+                losses.append(self._step(last_batch, last_step))
             epochs.end(losses)
 
     def _differentiate(self, rows: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """The mean loss of these rows, and each parameter's gradient."""
+        """The mean loss of these rows, and each parameter's gradient as the optimizer takes it."""
         outputs = self.model(channels_first(self.x.index_select(0, rows)))
-        loss = LOSSES[self.setup.loss](outputs, self.y.index_select(0, rows))
+        loss = self.criterion(outputs, self.y.index_select(0, rows))
         gradients = torch.autograd.grad(loss, self.parameters)
+        gradients = prepared(self.setup.optimizer, gradients, self.decays)
         # The fused kernels walk raw memory, so each gradient must have its parameter's layout.
         laid_out = []
         for gradient, layout in zip(gradients, self.layouts, strict=True):
             laid_out.append(gradient.contiguous(memory_format=layout))
         return loss.detach(), laid_out
 
-    def _step(self, rows: Tensor, rate: Tensor | None = None) -> Tensor:
+    def _step(self, rows: Tensor, step: Step) -> Tensor:
         loss, gradients = self._differentiate(rows)
-        self.optimizer.update(gradients, self.optimizer.next_rate() if rate is None else rate)
+        self.optimizer.update(gradients, step)
         return loss
 
-    def _traced_step(self, rows: Tensor) -> float:
+    def _traced_step(self, rows: Tensor, step: Step) -> float:
         with torch.inference_mode():
             loss, gradients = self.traced_differentiate(rows)
-            self.optimizer.update(gradients, self.optimizer.next_rate())
+            self.optimizer.update(gradients, step)
         return loss.item()
 
-    def _captured_step(self, static_rows: Tensor) -> Callable[[Tensor], Tensor]:
+    def _captured_step(self, static_rows: Tensor) -> Callable[[Tensor, Step], Tensor]:
         """Capture a step as a CUDA graph, and return a function that replays it on other rows."""
-        # A graph reads its inputs from fixed addresses: those of `static_rows` and `rate`.
-        rate = torch.zeros((), device="cuda")
+        # A graph reads its inputs from fixed addresses: those of `static_rows` and `static_step`.
+        numbers = torch.zeros(len(Step._fields), device="cuda")
+        static_step = Step(*numbers)
         warm_up_stream = torch.cuda.Stream()
         graph = torch.cuda.CUDAGraph()
         # Libraries must have set themselves up before a capture, so a few steps run first.
         warm_up_stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(warm_up_stream):
             for _ in range(3):
-                self._step(static_rows, rate)
+                self._step(static_rows, static_step)
         torch.cuda.current_stream().wait_stream(warm_up_stream)
         with torch.cuda.graph(graph):
-            loss = self._step(static_rows, rate)
+            loss = self._step(static_rows, static_step)
 
-        def replay(rows: Tensor) -> Tensor:
+        def replay(rows: Tensor, step: Step) -> Tensor:
             static_rows.copy_(rows)
-            rate.fill_(self.optimizer.next_rate())
+            numbers.copy_(torch.tensor(step), non_blocking=True)
             graph.replay()
             return loss.clone()
 
         return replay
+
+
+def _traces(setup: Setup) -> bool:
+    """Whether the model can be traced, which one with a recurrent layer is not.
+
+    Without autograd, an LSTM's kernel keeps nothing for its backward pass. A GRU is unrolled, so
+    its trace takes longer to make with every position.
+    """
+    return not (setup.has("lstm") or setup.has("gru"))
 
 
 def _layout_of(parameter: Tensor) -> torch.memory_format:

@@ -99,8 +99,8 @@ SLIPS = {
         MLP,
         {},
         patching(
-            "from .model import LOSSES; right = LOSSES['cross_entropy']; "
-            "LOSSES['cross_entropy'] = lambda z, y, **keys: right(z.softmax(-1), y, **keys)"
+            "from .losses import LOSSES; right = LOSSES['cross_entropy'](setup); "
+            "LOSSES['cross_entropy'] = lambda setup: lambda z, y: right(z.softmax(-1), y)"
         ),
     ),
     "no zero_grad": (MLP, {}, patching("torch.optim.SGD.zero_grad = lambda self: None")),

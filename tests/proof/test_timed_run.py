@@ -127,6 +127,10 @@ def cnn_with_dropout():
 def dropout_as(expression, axes=4):
     """Make PyTorch's dropout this expression, on batches with at least so many axes."""
     module = f"""
+import torch
+from torch.nn import functional
+
+
 class Wrong(nn.Dropout):
     def forward(self, x):
         if x.dim() < {axes} or not self.training or not self.p:
