@@ -20,6 +20,7 @@ MAX_WHOLE_CLASSES = 20  # a target with more distinct whole numbers than this is
 ROWS_PER_VALUE = 5  # a category or a class needs about this many rows to be learnt
 MAX_CONSTANT_DROPPED = 20
 CONSTANT = "the same in every row"
+FREE_TEXT = "an identifier or free text"
 _ID_NAME = re.compile(
     r"(^|[\W_])(?i:id|uuid|row ?(num(ber)?|no))$"  # id, customer_id, Row Number
     r"|[a-z](Id|ID)$"  # CustomerId
@@ -44,17 +45,20 @@ class Objective:
     outputs: int
 
 
-def useless_columns(x: pd.DataFrame, max_categories: int) -> dict[str, str]:
+def useless_columns(
+    x: pd.DataFrame, max_categories: int, *, beside_text: bool = False
+) -> dict[str, str]:
     """Name the columns that nothing can be learnt from, each with the reason.
 
     A table's only feature is always kept. So are its constant columns if it has many, as an
     image's border does: they do no harm, and a list of them would bury the rest of the task.
+    `beside_text` says that the table has a column of text too, which `x` lacks.
     """
-    if x.shape[1] == 1:
+    if x.shape[1] == 1 and not beside_text:
         return {}
     useless = {}
     for name, values in x.items():
-        reason = _why_useless(str(name), values, max_categories)
+        reason = why_useless(str(name), values, max_categories)
         if reason:
             useless[str(name)] = reason
     varying = {name: reason for name, reason in useless.items() if reason != CONSTANT}
@@ -65,7 +69,8 @@ def useless_columns(x: pd.DataFrame, max_categories: int) -> dict[str, str]:
     return useless
 
 
-def _why_useless(name: str, values: pd.Series, max_categories: int) -> str | None:
+def why_useless(name: str, values: pd.Series, max_categories: int) -> str | None:
+    """Say why nothing can be learnt from the column as numbers or categories, if that is so."""
     present = values.dropna()
     if present.empty:
         return "empty"
@@ -78,7 +83,7 @@ def _why_useless(name: str, values: pd.Series, max_categories: int) -> str | Non
         too_many_to_learn = distinct > max(max_categories, len(present) / ROWS_PER_VALUE)
         all_different = distinct == len(present) and distinct > ROWS_PER_VALUE
         if too_many_to_learn or all_different:
-            return f"an identifier or free text: {distinct:,} different values"
+            return f"{FREE_TEXT}: {distinct:,} different values"
         return None
     numbers = present.to_numpy()
     if numbers.min() == numbers.max():
@@ -118,7 +123,7 @@ def pixel_shape(x: pd.DataFrame) -> list[int] | None:
     """
     shapes = [[math.isqrt(x.shape[1] // channels)] * 2 + [channels] for channels in (1, 3)]
     fitting = [shape for shape in shapes if math.prod(shape) == x.shape[1] and shape[0] >= 8]
-    if not fitting or len(x.select_dtypes("category").columns):
+    if not fitting or len(x.select_dtypes(exclude="number").columns):
         return None
     values = x.head(1_000).to_numpy()
     if values.min() >= 0 and 200 <= values.max() <= 255 and (values % 1 == 0).all():
@@ -128,6 +133,11 @@ def pixel_shape(x: pd.DataFrame) -> list[int] | None:
 
 def choose_objective(examples: Examples, kind: str | None) -> Objective:
     """Choose the loss from the target's values, within the `kind` of task if the user named one."""
+    if examples.alphabet is not None or examples.y.ndim == 3:
+        raise InputError(
+            "new writes no model with a target at each position of a sequence. "
+            "Start from a copy of the built-in task shakespeare."
+        )
     y = pd.DataFrame(examples.y)
     row_count, target_count = y.shape
     first_target = y.iloc[:, 0]

@@ -16,6 +16,7 @@ from harness.data.preparation import prepare
 from harness.data.targets import encode_target, label_text
 from harness.data.words import count_words, is_text
 from harness.errors import InputError, MeasurementError, Unavailable
+from harness.models.starting import load_given_weights
 from harness.render.drawing import check_image_name, save_image
 from harness.render.text import figure, markdown_table, markdown_text
 from harness.task.files import load_task
@@ -76,6 +77,9 @@ def describe(
         except Unavailable as missing:
             raise MeasurementError(str(missing)) from None
         prepared = prepare(file.task, examples, seed=0)
+        given = load_given_weights(file.task.model, file.path.parent)
+        if given is not None:
+            given.check_fit(prepared)
 
     examples = as_the_model_takes(examples, file.task.model)
     y, classes = encode_target(examples, file.task.train.loss, prepared.layers[-1].output)
@@ -135,7 +139,7 @@ def _feature_table(examples: Examples) -> pd.DataFrame:
         return x
     if examples.alphabet is not None:
         characters = np.array(list(examples.alphabet), object)[x]
-        return pd.DataFrame({"text": ["".join(row) for row in characters]}, dtype="str")
+        return pd.DataFrame({"text": ["".join(row) for row in characters]}, dtype="string")
     if x.ndim == 3:
         return pd.DataFrame(x.mean(1)[:, :SHOWN_COLUMNS]).add_prefix("mean of channel ")
     if x.ndim == 2:

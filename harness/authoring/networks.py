@@ -1,4 +1,4 @@
-"""Chooses the model and how to train it: by a trial for flat rows, and by rule for images."""
+"""Chooses the model and how to train it: by a trial for flat rows, and by rule for the rest."""
 
 import math
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Any
 
 from harness.authoring.choices import Choice, Objective
 from harness.authoring.trial import Candidate, Outcome, Trial, dense_layers
+from harness.data.encoding import Encoding
 from harness.data.examples import Examples
 from harness.data.preparation import prepare
 from harness.errors import InputError
@@ -15,6 +16,7 @@ from harness.worker import Array
 MIN_TRIAL_ROWS = 10
 MAX_DENSE_STEPS = 30_000
 GUESSING_STEPS = 1_000
+TEXT_STEPS = 400
 
 
 @dataclass(frozen=True)
@@ -30,18 +32,40 @@ class Network:
 
 def choose_network(examples: Examples, data: Data, objective: Objective) -> Network:
     """Choose for these examples, which `data` says how to split and encode."""
-    test_rows = examples.test_rows or round(data.test_fraction * len(examples.y))
-    rows = max(1, len(examples.y) - test_rows)
+    rows = _training_rows(examples, data)
+    if data.context is not None and data.vocabulary is not None:
+        return _text_network(data.vocabulary, rows, objective.outputs)
     row_shape = examples.x.shape[1:]
     if len(row_shape) == 3:
         return _image_network(row_shape, rows, objective.outputs)
     if rows < MIN_TRIAL_ROWS:
         layers = dense_layers([16], "sigmoid", objective.outputs)
         return Network(Choice(layers, "too few rows for a trial"), _adam(0.01), 32, Choice(100))
-    return _dense_network(_prepare_trial(examples, data, objective, rows), rows)
+    trial, _encoding = _prepare_trial(examples, data, objective, rows)
+    return _dense_network(trial, rows)
 
 
-def _prepare_trial(examples: Examples, data: Data, objective: Objective, rows: int) -> Trial:
+def do_words_help(examples: Examples, data: Data, objective: Objective) -> bool:
+    """Tell whether the last column, which is text, clearly lowers the loss in a trial."""
+    rows = _training_rows(examples, data)
+    if rows < MIN_TRIAL_ROWS:
+        return False
+    with_words, encoding = _prepare_trial(examples, data, objective, rows)
+    without = with_words.with_first_features(encoding.shape[0] - encoding.columns[-1].width)
+    candidates = _candidates(rows)
+    return _is_clearly_lower(
+        _best(with_words, candidates).losses, _best(without, candidates).losses
+    )
+
+
+def _training_rows(examples: Examples, data: Data) -> int:
+    test_rows = examples.test_rows or round(data.test_fraction * len(examples.y))
+    return max(1, len(examples.y) - test_rows)
+
+
+def _prepare_trial(
+    examples: Examples, data: Data, objective: Objective, rows: int
+) -> tuple[Trial, Encoding]:
     """A trial on the rows that the task trains on with the default seed, encoded as it will."""
     if rows < 1_000:
         batch_size = 32
@@ -65,21 +89,30 @@ def _prepare_trial(examples: Examples, data: Data, objective: Objective, rows: i
         },
     }
     prepared = prepare(Task.model_validate(draft), examples, seed=0, quick=True)
-    return Trial(prepared.x_train, prepared.y_train, loss, objective.outputs, batch_size)
+    trial = Trial(prepared.x_train, prepared.y_train, loss, objective.outputs, batch_size)
+    return trial, prepared.encoding
 
 
-def _dense_network(trial: Trial, rows: int) -> Network:
-    """Take the best candidate or, if it does not clearly beat guessing, a model that guesses."""
+def _candidates(rows: int) -> list[Candidate]:
     width = 32 if rows < 4_000 else 64
-    candidates = [
+    return [
         Candidate((), "relu", 0.01),  # a linear model
         Candidate((width,), "sigmoid", 0.01),
         Candidate((16, 16), "sigmoid", 0.003),
         Candidate((width, width), "tanh", 0.003),
         Candidate((width, width), "relu", 0.003),
     ]
+
+
+def _best(trial: Trial, candidates: list[Candidate]) -> Outcome:
     outcomes = [trial.run(candidate) for candidate in candidates]
-    chosen = min(outcomes, key=lambda outcome: outcome.losses.mean())
+    return min(outcomes, key=lambda outcome: outcome.losses.mean())
+
+
+def _dense_network(trial: Trial, rows: int) -> Network:
+    """Take the best candidate or, if it does not clearly beat guessing, a model that guesses."""
+    candidates = _candidates(rows)
+    chosen = _best(trial, candidates)
     guessing = trial.guessing_losses()
     steps_per_epoch = math.ceil(rows / trial.batch_size)
     scores = f"a loss of {chosen.losses.mean():.3g}, and guessing {guessing.mean():.3g}"
@@ -149,6 +182,24 @@ def _dense_epochs(outcome: Outcome, steps_per_epoch: int) -> Choice:
         epochs = most_epochs
         reason = "cut short to save time; more may do better"
     return Choice(epochs, reason)
+
+
+def _text_network(tokens: int, rows: int, outputs: int) -> Network:
+    """The mean of the words' embeddings. It gets no trial, because scikit-learn cannot train it."""
+    layers = [
+        {"type": "embedding", "tokens": tokens, "units": 32},
+        {"type": "global_avg_pool"},
+        {"type": "dense", "units": outputs},
+    ]
+    batch_size = 32 if rows < 20_000 else 128
+    steps_per_epoch = math.ceil(rows / batch_size)
+    epochs = _clamp(round(TEXT_STEPS / steps_per_epoch), 2, 30)
+    return Network(
+        layers=Choice(layers, "the mean of a vector for each word, whatever their order"),
+        optimizer=_adam(0.01),
+        batch_size=batch_size,
+        epochs=Choice(epochs, f"{epochs * steps_per_epoch:,} steps in all, by rule and untried"),
+    )
 
 
 def _image_network(shape: tuple[int, ...], rows: int, outputs: int) -> Network:

@@ -4,10 +4,18 @@ from dataclasses import replace
 
 import pandas as pd
 
-from harness.authoring.choices import Choice, choose_objective, pixel_shape, useless_columns
+from harness.authoring.choices import (
+    FREE_TEXT,
+    Choice,
+    Objective,
+    choose_objective,
+    pixel_shape,
+    useless_columns,
+)
 from harness.authoring.leaks import leak_notes
-from harness.authoring.networks import choose_network
+from harness.authoring.networks import choose_network, do_words_help
 from harness.authoring.notes import column_notes, pixel_note
+from harness.authoring.texts import FreeText, find_free_text
 from harness.data.examples import Examples
 from harness.task.schema import Data
 
@@ -22,33 +30,48 @@ def decide_sections(
     `given` holds the keys of [data] that are settled already. `data` holds the same values, and
     the defaults of the other keys. What the user should know is added to the examples' notes.
     """
-    data_keys = dict(given)
     notes = []
     image_shape = None
+    text = None
+    useless: dict[str, str] = {}
+    column_names = []
     if isinstance(examples.x, pd.DataFrame):
-        # An image needs every pixel, so none is dropped.
+        column_names = list(examples.x.columns)
         image_shape = pixel_shape(examples.x)
-        useless = {} if image_shape else useless_columns(examples.x, data.max_categories)
-        if data.drop or useless:
-            data_keys["drop"] = _drop_choice(data, useless)
+        text = find_free_text(examples.x, data)
+        if text:  # set aside, until it is known whether the task uses it
+            examples = _without_columns(examples, [text.name])
+        if not image_shape:  # an image needs every pixel, so none is dropped
+            useless = useless_columns(examples.x, data.max_categories, beside_text=bool(text))
         examples = _without_columns(examples, list(useless))
+    has_features = examples.x.shape[1] > 0
+    if isinstance(examples.x, pd.DataFrame) and has_features:
         notes += column_notes(examples.x, data.max_categories)
     if image_shape:
         notes.append(pixel_note(image_shape))
 
     objective = choose_objective(examples, kind)
     is_regression = objective.loss.value == "mse"
-    # The given keys come first in the file, and are never overridden.
-    preparation = _preparation_choices(examples, data, is_regression, bool(image_shape))
-    for key, choice in preparation.items():
-        if key not in data_keys:
-            data_keys[key] = choice
-            data = data.model_copy(update={key: choice.value})
+    chosen = _preparation_choices(examples, data, is_regression, bool(image_shape))
+    data = _with_choices(data, chosen, given)
+    leaks = leak_notes(examples, is_regression) if has_features and not image_shape else []
+    if text:
+        text_keys = _text_choices(text, examples, data, objective, given)
+        if text_keys:
+            chosen.update(text_keys)
+            data = _with_choices(data, text_keys, given)
+            examples = _with_text(examples, text)
+        else:
+            useless[text.name] = f"{FREE_TEXT}, whose words showed no clear gain in a trial"
 
+    data_keys = dict(given)  # these come first in the file
+    if data.drop or useless:
+        in_order = {name: useless[name] for name in column_names if name in useless}
+        data_keys["drop"] = _drop_choice(data, in_order)
+    for key, choice in chosen.items():
+        data_keys.setdefault(key, choice)
     network = choose_network(examples, data, objective)
-    notes += network.notes
-    if not image_shape:
-        notes += leak_notes(examples, is_regression)
+    notes += [*network.notes, *leaks]
     sections = {
         "data": data_keys,
         "model": {"layers": network.layers},
@@ -60,6 +83,30 @@ def decide_sections(
         },
     }
     return replace(examples, notes=(*examples.notes, *notes)), sections
+
+
+def _with_choices(data: Data, chosen: dict[str, Choice], given: dict[str, Choice]) -> Data:
+    """Apply the chosen keys. The given ones are never overridden."""
+    values = {key: choice.value for key, choice in chosen.items() if key not in given}
+    return data.model_copy(update=values)
+
+
+def _text_choices(
+    text: FreeText, others: Examples, data: Data, objective: Objective, given: dict[str, Choice]
+) -> dict[str, Choice]:
+    """The keys of [data] that bring the text in beside the other columns, or none to drop it."""
+    if not others.x.shape[1] or data.context is not None:
+        return text.keys_for_tokens()
+    keys = text.keys_for_features()
+    if "text" in given:
+        return keys
+    helps = do_words_help(_with_text(others, text), _with_choices(data, keys, given), objective)
+    return keys if helps else {}
+
+
+def _with_text(examples: Examples, text: FreeText) -> Examples:
+    assert isinstance(examples.x, pd.DataFrame)
+    return replace(examples, x=pd.concat([examples.x, text.values], axis=1))
 
 
 def _drop_choice(data: Data, useless: dict[str, str]) -> Choice:
@@ -85,7 +132,7 @@ def _preparation_choices(
     if is_pixels:
         # Scaled by its own deviation, a pixel that is seldom lit would drown the others.
         choices["scale"] = Choice("unit", "pixels are divided by 255")
-    else:
+    elif examples.x.shape[1]:  # text alone has nothing to scale
         choices["scale"] = Choice(
             "standard", "to mean 0 and deviation 1, fitted on the training rows"
         )

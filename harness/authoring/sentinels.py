@@ -30,7 +30,7 @@ def choose_missing(examples: Examples) -> Choice | None:
     columns = {}
     for part in (examples.x, examples.y):
         for name, values in part.items():
-            if not isinstance(values.dtype, pd.CategoricalDtype):
+            if pd.api.types.is_numeric_dtype(values):
                 columns[str(name)] = values.to_numpy()
     found = _find_sentinels(columns)
     if not found:

@@ -5,11 +5,12 @@ its optimizer and its batch size. The work is limited by a count, never by the c
 data gives the same choice.
 """
 
+import copy
 import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.neural_network import MLPClassifier, MLPRegressor
@@ -81,6 +82,12 @@ class Trial:
         parts = np.array_split(sample, min(FOLDS, self.rows))
         self.held_out = parts[: math.ceil(ENOUGH_HELD_OUT / len(parts[0]))]
         self.trained_on = [np.setdiff1d(sample, part) for part in self.held_out]
+
+    def with_first_features(self, count: int) -> Self:
+        """The same trial, with the same folds, on fewer features."""
+        narrower = copy.copy(self)
+        narrower.x = self.x[:, :count]
+        return narrower
 
     def guessing_losses(self) -> Array:
         """Each held-out row's loss if the answer is always the mean, or the classes' shares."""

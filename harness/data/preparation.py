@@ -1,6 +1,6 @@
 """Makes the arrays of one task and seed, once, for every backend."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -15,7 +15,7 @@ from harness.data.targets import encode_target
 from harness.errors import InputError
 from harness.task.model import resolve_layers, token_limit
 from harness.task.schema import Task
-from harness.worker import Array, Layer
+from harness.worker import Array, Layer, Weights
 from harness.worker.metrics import REGRESSION_LOSSES
 
 # The size of a quick sample, whatever the model: enough rows to fit the encoding on.
@@ -39,6 +39,7 @@ class Prepared:
     encoding: Encoding
     layers: tuple[Layer, ...]
     fingerprint: str
+    given_weights: Weights = field(default_factory=dict)  # the initial ones that a file gives
 
     def cut_to(self, train_rows: int, test_rows: int, seed: int) -> Self:
         """A copy with at most this many rows, chosen at random, and with the same encoding."""

@@ -37,6 +37,7 @@ def make_job(
         huber_delta=task.train.huber_delta or 1.0,
     )
     weights = initial_weights(data.layers, task.model.init, seed, task.model.deviation)
+    weights.update(data.given_weights)
     # A job that only verifies scores nothing, so it needs only the rows that the proof compares.
     x_test = data.x_test if options.timed else np.array(data.x_test[:MAX_DISTINCT_ROWS])
     return Job(

@@ -44,6 +44,7 @@ def condition_fields(plan: Plan, cell: Cell, threads: int, data: Prepared | None
         fields["test_rows"] = len(data.x_test)
         fields["features"] = math.prod(data.encoding.shape)
         fields["data_fingerprint"] = data.fingerprint
+        fields["weights_fingerprint"] = cell.workload.weights_fingerprint
     return fields
 
 

@@ -188,6 +188,7 @@ def _current_conditions(plan: Plan, cell: Cell, versions: dict[str, str]) -> dic
     if cell.workload.examples:
         now["task"] = cell.workload.task.without_folders().model_dump(exclude_none=True)
         now["the data's fingerprint"] = cell.workload.examples.fingerprint
+        now["the weights' fingerprint"] = cell.workload.weights_fingerprint
     if plan.options.runs_here:
         cores_per_job = len(usable_cores()) // plan.options.jobs
         now["machine"] = str(this_machine())
@@ -200,6 +201,7 @@ def _refuse_changes(folder: Path, record: Record, now: dict[str, Any]) -> None:
         # What follows a plus stands for code that only running the backend reveals.
         "the backend's code": (record.backend_digest or "").partition("+")[0],
         "the data's fingerprint": record.data_fingerprint,
+        "the weights' fingerprint": record.weights_fingerprint,
         "task": record.resolved_task,
         "machine": str(record.machine),
         "threads": record.threads,

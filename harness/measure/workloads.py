@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from harness.data.examples import Examples
@@ -12,6 +13,7 @@ from harness.errors import InputError, Unavailable
 from harness.measure.options import Options
 from harness.measure.probes import probes
 from harness.measure.quick import Budget, quick_budget
+from harness.models.starting import GivenWeights, load_given_weights
 from harness.task.files import TaskFile, default_tasks, load_task
 from harness.task.schema import PATH_KEYS, Task
 from harness.worker import walk
@@ -32,12 +34,22 @@ class Workload:
     missing: str | None = None  # why there are no examples
     cost: float = 0.0  # one training's estimated seconds, to order the work and show the time left
     budget: Budget | None = None  # what --quick allows, where there are examples
+    weights: GivenWeights | None = None  # those of model.weights
+
+    @cached_property
+    def weights_fingerprint(self) -> str | None:
+        """A hash of the initial weights, if a file gives them."""
+        return self.weights.fingerprint() if self.weights else None
 
     @property
     def public_settings(self) -> dict[str, Any]:
         """The settings with the folders removed from their paths, since records get published."""
-        data = self.task.without_folders().data.model_dump(exclude_unset=True)
+        task = self.task.without_folders()
+        data = task.data.model_dump(exclude_unset=True)
         without_folders: dict[str, Any] = {"data": data}
+        if task.model.weights:
+            without_folders["model"] = task.model.model_dump(exclude_unset=True)
+            without_folders["model.weights"] = task.model.weights
         for key in PATH_KEYS:
             without_folders[f"data.{key}"] = data.get(key)
         return {key: without_folders.get(key, value) for key, value in self.settings.items()}
@@ -46,6 +58,9 @@ class Workload:
         """Split and encode the examples with this seed. With `quick`, keep to the budget."""
         assert self.examples is not None and self.budget is not None
         prepared = prepare(self.task, self.examples, seed, quick=quick)
+        if self.weights is not None:
+            self.weights.check_fit(prepared)  # another split may give other features
+            prepared = replace(prepared, given_weights=self.weights.tensors)
         if not quick:
             return prepared
         # The cut comes after the encoding. A heavy model's few rows might lack a category, and an
@@ -126,4 +141,10 @@ def _load_workload(
         examples = loaded[key]
         if isinstance(examples, Unavailable):
             return Workload(file.task, None, settings, missing=str(examples))
-        return checked_workload(file.task, examples, options, settings)
+        workload = checked_workload(file.task, examples, options, settings)
+        workload = replace(workload, weights=load_given_weights(file.task.model, folder))
+        if workload.weights is not None:
+            # Weights that do not fit are refused now, before anything is measured.
+            for repeat in range(options.repeats):
+                workload.prepared(options.seed + repeat, quick=options.quick)
+        return workload

@@ -107,6 +107,7 @@ class Record(BaseModel):
     backend_digest: str | None = None
     versions: dict[str, str] = {}
     data_fingerprint: str | None = None
+    weights_fingerprint: str | None = None  # of the initial weights, if a file gave them
     resolved_task: dict[str, JsonValue]
     log: str | None = None
 
@@ -170,6 +171,8 @@ class Record(BaseModel):
             if not key.startswith("data") or key in _PREPARATION_KEYS:
                 work[key] = value
         work["data"] = self.data_fingerprint
+        if self.weights_fingerprint is not None:  # the values count, and not the file's name
+            work["model.weights"] = self.weights_fingerprint
         return work
 
     @cached_property

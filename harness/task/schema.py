@@ -137,12 +137,24 @@ class Model(Section):
 
     init: Literal["glorot_uniform", "lecun_normal", "he_normal", "normal"] = "glorot_uniform"
     deviation: Positive | None = None
+    weights: Text | None = None  # an .npz file, or a saved model's folder
+    new_layers: list[int] | None = None  # the positions of those that do not start from `weights`
     layers: Annotated[list[AnyLayer], Field(min_length=1)]
 
     @model_validator(mode="after")
     def _normal_has_a_deviation(self) -> Self:
         if (self.init == "normal") != (self.deviation is not None):
             raise ValueError('init = "normal" and deviation go together')
+        return self
+
+    @model_validator(mode="after")
+    def _new_layers_exist(self) -> Self:
+        if self.new_layers is not None and self.weights is None:
+            raise ValueError("new_layers needs weights, for the other layers to start from")
+        count = len(self.layers)
+        for position in self.new_layers or ():
+            if not -count <= position < count:
+                raise ValueError(f"new_layers has {position}, but the layers are 0 to {count - 1}")
         return self
 
 
@@ -269,4 +281,7 @@ class Task(Section):
             path = getattr(self.data, key)
             if path:
                 names[key] = PurePath(path).name or "."
-        return self.model_copy(update={"data": self.data.model_copy(update=names)})
+        model = self.model
+        if model.weights:
+            model = model.model_copy(update={"weights": PurePath(model.weights).name or "."})
+        return self.model_copy(update={"data": self.data.model_copy(update=names), "model": model})

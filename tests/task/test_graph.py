@@ -84,7 +84,7 @@ def test_naming_the_layer_before_is_still_a_chain():
 
 
 def test_the_branching_model_in_the_docs_has_the_size_that_its_layers_give():
-    section = (ROOT / "docs" / "tasks.md").read_text().partition("### Branches")[2]
+    section = (ROOT / "docs" / "models.md").read_text().partition("## Branches")[2]
     layers = section.split("```")[1].removeprefix("toml")
     digits = (ROOT / "tasks" / "digits.toml").read_text()
     Path("task.toml").write_text(re.sub(r"(?ms)^layers = \[.*?^\]", layers, digits))

@@ -159,7 +159,7 @@ class _ColumnConverter:
     def convert(self, column: pa.ChunkedArray) -> Array | pd.Categorical | pd.Series:
         """Return the column as float64 numbers, as categories or as text."""
         if self.kind == "text":
-            return column.cast(pa.string()).fill_null("").to_pandas().astype("str")
+            return column.cast(pa.string()).fill_null("").to_pandas().astype("string")
         if self.kind == "category":
             return self._categories(column.cast(pa.string()))
         numbers = self._numbers(column) if pa.types.is_string(column.type) else column.to_numpy()
