@@ -10,8 +10,11 @@ from harness.worker import Array, Backend, Epochs, Setup, Weights
 from harness.worker.folding import count_folds
 from harness.worker.tuning import keep_freed_memory
 
+from .activations import ACTIVATIONS
 from .fitting import FitLoop
-from .model import ACTIVATIONS, LAYERS, LOSSES, build_model, build_optimizer
+from .losses import LOSSES
+from .model import LAYERS, build_model
+from .optimizers import OPTIMIZERS, build_optimizer
 
 ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
 if ON_TENSORFLOW:
@@ -23,7 +26,19 @@ if ON_TENSORFLOW:
 class Keras(Backend):
     """The backend for Keras. Only on TensorFlow does tuned mode have a loop of its own."""
 
-    features = frozenset({"inputs", *LAYERS, *ACTIVATIONS})
+    features = frozenset(
+        {
+            *LAYERS,
+            *ACTIVATIONS,
+            *LOSSES,
+            *OPTIMIZERS,
+            *("inputs", "sequences", "dense_on_last_axis", "shortcut", "tied_to", "frozen"),
+            *("oblong", "padding", "dilation", "groups", "bias", "count_padding", "unbiased"),
+            *("slope", "label_smoothing", "sequence_loss"),
+            *("schedule", "clip_value", "clip_norm", "l2", "decay_matrices_only"),
+            *("rate_in_velocity", "epsilon_after_correction", "epsilon_outside_root"),
+        }
+    )
 
     @classmethod
     def start_device(cls, setup: Setup) -> None:
@@ -44,9 +59,11 @@ class Keras(Backend):
         # Folding needs a compiler to fuse its copies.
         compiled = xla_pays(setup) if in_graph else keras.backend.backend() == "jax"
         fold = tuned and compiled and setup.device == "cpu" and count_folds(setup.layers) > 0
-        self.model, self.variables = build_model(setup, fold=fold)
-        metrics = [] if tuned or setup.loss == "mse" else ["accuracy"]
-        self.model.compile(build_optimizer(setup.optimizer), LOSSES[setup.loss](), metrics=metrics)
+        self.model, self.tensors = build_model(setup, fold=fold)
+        classifies = setup.loss in ("cross_entropy", "binary_cross_entropy")
+        metrics = ["accuracy"] if classifies and not tuned else []
+        optimizer = build_optimizer(setup, self.model, self.tensors)
+        self.model.compile(optimizer, LOSSES[setup.loss](setup), metrics=metrics)
         self.loop = GraphLoop(setup, self.model) if in_graph else FitLoop(setup, self.model)
         if tuned:
             self.techniques = keep_freed_memory() + self.loop.techniques
@@ -54,8 +71,7 @@ class Keras(Backend):
             self.techniques.append("folded-pooling")
 
     def load(self, weights: Weights) -> None:
-        for key, variable in self.variables.items():
-            variable.assign(weights[key])
+        self.tensors.load(weights)
 
     def train(self, epochs: Epochs) -> None:
         optimizer = self.model.optimizer
@@ -72,7 +88,7 @@ class Keras(Backend):
         return self.model.predict_on_batch(x)
 
     def weights(self) -> Weights:
-        return {key: variable.numpy() for key, variable in self.variables.items()}
+        return self.tensors.read()
 
     def wait(self) -> None:
         """Wait for the engine. On a CPU, TensorFlow's functions have finished when they return."""

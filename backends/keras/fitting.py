@@ -8,6 +8,8 @@ import numpy as np
 import keras
 from harness.worker import Array, Epochs, Setup
 
+from .optimizers import feed_rates
+
 
 class Batches(keras.utils.PyDataset):
     """The current epoch's batches, for the engines other than TensorFlow."""
@@ -47,6 +49,7 @@ class FitLoop:
         steps = len(batches)
 
         def begin_epoch(epoch: int, logs: dict[str, Any]) -> None:
+            feed_rates(self.setup, self.model.optimizer, epochs)
             if self.on_tensorflow:
                 self.order.assign(epochs.order)
 

@@ -9,14 +9,20 @@ from harness.worker import Epochs, Setup, walk
 from harness.worker.folding import count_folds
 from harness.worker.tuning import stacked_batches
 
+from .optimizers import feed_rates
+
 
 def xla_pays(setup: Setup) -> bool:
     """Whether compiling the epoch with XLA is expected to save more time than it takes."""
+    # On a GPU, Keras runs these on cuDNN's kernels, which XLA cannot compile. On a CPU, the
+    # estimate below does not hold for a loop inside each step.
+    if setup.has("lstm") or setup.has("gru"):
+        return False
     if setup.device == "cuda":
         return True
     # On a CPU, XLA's convolutions are several times slower inside a loop than outside. Folded
     # convolutions are matrix products, which do not suffer from that.
-    convolutions = sum(layer.type == "conv2d" for layer in walk(setup.layers))
+    convolutions = sum(layer.type in ("conv1d", "conv2d") for layer in walk(setup.layers))
     if convolutions > count_folds(setup.layers):
         return False
     tensors = sum(len(layer.tensors) for layer in walk(setup.layers))
@@ -44,6 +50,7 @@ class GraphLoop:
     def train(self, epochs: Epochs) -> None:
         """Train on each epoch's order."""
         for order in epochs:
+            feed_rates(self.setup, self.model.optimizer, epochs)
             stacks = stacked_batches(self.setup, order)
             short_size = stacks[1].batches.shape[1] if len(stacks) > 1 else 0
             inputs = [

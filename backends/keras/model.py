@@ -1,165 +1,112 @@
-"""The model, the loss and the optimizer in Keras, on any of its engines."""
+"""The model in Keras, on any of its engines.
 
+Every kernel starts at zero: drawing weights that `load` replaces would only waste time.
+"""
+
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import keras
-from harness.worker import Layer, Optimizer, Setup, run_graph
-from harness.worker.folding import FOLD, Fold, fold_channels_last, with_folds
+from harness.worker import Layer, Setup, run_graph
+from harness.worker.folding import FOLD, with_folds
+from harness.worker.graph import Shape
+from harness.worker.weightless import WEIGHTLESS
 from keras import layers, ops
 
-Tensor = Any
-Variables = dict[str, Any]
-
-# The harness's name for each variable that Keras calls something else.
-_PARTS = {"gamma": "scale", "beta": "bias", "moving_mean": "mean", "moving_variance": "variance"}
-# Kernels start at zero: drawing weights that `load` replaces would only waste time.
-_ZERO_KERNEL = {"kernel_initializer": "zeros"}
+from . import matrices, norms, sequences, windows
+from .activations import activate
+from .tensors import Tensor, Tensors
 
 
 class Translation(NamedTuple):
     """How one kind of layer is made in Keras."""
 
-    # From the harness's layer, to a Keras layer or a function that applies some to its inputs.
-    make: Callable[..., Callable[..., Tensor]]
-    # Whether `make` also takes `activation`, as Dense does. Otherwise that is a layer of its own.
-    takes_activation: bool = False
+    # From the model's tensors, the harness's layer and its inputs, to its output.
+    apply: Callable[..., Tensor]
+    # Whether that output has the activation, as Dense's does. Otherwise it is a layer of its own.
+    activates: bool = False
 
 
-def build_model(setup: Setup, *, fold: bool) -> tuple[keras.Model, Variables]:
-    """The model, and its variables by the harness's keys."""
-    inputs = keras.Input(setup.layers[0].input)
-    outputs = _apply_layers(with_folds(setup.layers, enabled=fold), inputs)
-    model = keras.Model(inputs, outputs)
-    return model, _variables(model)
+class Weightless(layers.Layer):
+    """A layer that only combines or rearranges the values of its inputs."""
+
+    def __init__(self, layer: Layer) -> None:
+        super().__init__()
+        self.definition = layer
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        """Compute the layer with Keras's operators."""
+        return WEIGHTLESS[self.definition.type](ops, self.definition, *inputs)
+
+    def compute_output_shape(self, input_shapes: list[Shape]) -> Shape:
+        """The batch's axis, and then the layer's output."""
+        return (input_shapes[0][0], *self.definition.output)
 
 
-def build_optimizer(spec: Optimizer) -> keras.optimizers.Optimizer:
-    """The optimizer that makes the task's updates."""
-    return OPTIMIZERS[spec.type](spec)
+def build_model(setup: Setup, *, fold: bool) -> tuple[keras.Model, Tensors]:
+    """The model, and its tensors."""
+    tensors = Tensors()
+    inputs = keras.Input(setup.layers[0].input, dtype=setup.x.dtype.name)
+    outputs = _apply_layers(tensors, with_folds(setup.layers, enabled=fold), inputs)
+    last = setup.layers[-1]
+    if last.type != "dense" or last.activation:
+        # On TensorFlow, a cross-entropy that is handed a softmax's or a sigmoid's own tensor takes
+        # that function's input in its place. A product is another tensor.
+        outputs = outputs * 1.0
+    return keras.Model(inputs, outputs), tensors
 
 
-def _apply_layers(graph: Sequence[Layer], x: Tensor) -> Tensor:
-    return run_graph(graph, x, _apply_layer)
+def _apply_layers(tensors: Tensors, graph: Sequence[Layer], x: Tensor) -> Tensor:
+    return run_graph(graph, x, functools.partial(_apply_layer, tensors))
 
 
-def _apply_layer(layer: Layer, *inputs: Tensor) -> Tensor:
+def _apply_layer(tensors: Tensors, layer: Layer, *inputs: Tensor) -> Tensor:
     translation = LAYERS[layer.type]
-    activation = _activation(layer)
-    made: Any
-    if translation.takes_activation:
-        made = translation.make(layer, activation=activation)
-    else:
-        made = translation.make(layer)
-    if layer.specs:
-        made.harness_layer = layer  # _variables finds the keys here
-    x = made(*inputs)
-    if activation is None or translation.takes_activation:
-        return x
-    return layers.Activation(activation)(x)
+    x = translation.apply(tensors, layer, *inputs)
+    return x if translation.activates else activate(layer, x)
 
 
-def _variables(model: keras.Model) -> Variables:
-    variables = {}
-    for made in model.layers:
-        if not hasattr(made, "harness_layer"):
-            continue
-        by_part = {_PARTS.get(weight.name, weight.name): weight for weight in made.weights}
-        for spec in made.harness_layer.specs:
-            variables[spec.key] = by_part[spec.part]
-    return variables
+def _one_layer(make: Callable[[Any], layers.Layer]) -> Translation:
+    """The translation into a single Keras layer, which `make` gives for the harness's."""
+    return Translation(lambda tensors, layer, x: tensors.call(layer, make(layer), x))
 
 
-def _activation(layer: Layer) -> Any:
-    if layer.activation is None:
-        return None
-    return ACTIVATIONS[layer.activation](layer)
+def _residual(tensors: Tensors, layer: Layer, x: Tensor) -> Tensor:
+    return _apply_layers(tensors, layer.shortcut, x) + _apply_layers(tensors, layer.layers, x)
 
 
-class FoldedConv2D(layers.Conv2D):
-    """A convolution, its activation and its pool in one layer. See harness.worker.folding."""
-
-    def __init__(self, fold: Fold) -> None:
-        conv = fold.conv
-        options = {"activation": _activation(conv), **_ZERO_KERNEL}
-        super().__init__(conv.output[-1], conv.size, padding="same", **options)
-        self.fold = fold
-
-    def call(self, x: Tensor) -> Tensor:
-        """Convolve, activate and pool."""
-        return fold_channels_last(ops, self.fold, x, self.kernel, self.bias, self.activation)
-
-    def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
-        """The shape after the pool, rather than after the convolution."""
-        return (input_shape[0], *self.fold.pool.output)
+def _repeat(tensors: Tensors, layer: Layer, x: Tensor) -> Tensor:
+    return _apply_layers(tensors, layer.layers, x)
 
 
-def _dense(layer: Layer, activation: Any) -> layers.Layer:
-    return layers.Dense(layer.output[0], activation=activation, **_ZERO_KERNEL)
+def _weightless(tensors: Tensors, layer: Layer, *inputs: Tensor) -> Tensor:
+    return Weightless(layer)(list(inputs))
 
 
-def _conv2d(layer: Layer, activation: Any) -> layers.Layer:
-    is_padded = any(before or after for before, after in layer.pads)
-    padding = "same" if is_padded else "valid"
-    filters = layer.output[-1]
-    return layers.Conv2D(
-        filters, layer.size, layer.stride, padding, activation=activation, **_ZERO_KERNEL
-    )
-
-
-def _residual(layer: Layer) -> Callable[[Tensor], Tensor]:
-    return lambda x: x + _apply_layers(layer.layers, x)
-
-
-def _add(layer: Layer) -> Callable[..., Tensor]:
-    return lambda *inputs: layers.Add()(list(inputs))
-
-
-def _sgd(spec: Optimizer) -> keras.optimizers.Optimizer:
-    return keras.optimizers.SGD(spec.learning_rate, spec.momentum, spec.nesterov)
-
-
-def _adam(spec: Optimizer) -> keras.optimizers.Optimizer:
-    return keras.optimizers.Adam(
-        spec.learning_rate,
-        beta_1=spec.beta1,
-        beta_2=spec.beta2,
-        epsilon=spec.epsilon,
-        weight_decay=spec.weight_decay or None,
-    )
-
-
-LAYERS = {
-    "dense": Translation(_dense, takes_activation=True),
-    "conv2d": Translation(_conv2d, takes_activation=True),
-    "avg_pool": Translation(lambda layer: layers.AveragePooling2D(layer.size, layer.stride)),
-    "max_pool": Translation(lambda layer: layers.MaxPooling2D(layer.size, layer.stride)),
-    "flatten": Translation(lambda layer: layers.Flatten()),
-    "global_avg_pool": Translation(lambda layer: layers.GlobalAveragePooling2D()),
-    "batch_norm": Translation(
-        lambda layer: layers.BatchNormalization(momentum=layer.momentum, epsilon=layer.epsilon)
-    ),
-    "layer_norm": Translation(lambda layer: layers.LayerNormalization(epsilon=layer.epsilon)),
-    "dropout": Translation(lambda layer: layers.Dropout(layer.rate)),
+LAYERS: dict[str, Translation] = {
+    "dense": Translation(matrices.dense, activates=True),
+    "embedding": _one_layer(matrices.Embedding),
+    "positions": _one_layer(matrices.Positions),
+    "constant": _one_layer(matrices.Constant),
+    "conv1d": Translation(windows.convolution, activates=True),
+    "conv2d": Translation(windows.convolution, activates=True),
+    "avg_pool": Translation(windows.average_pool),
+    "avg_pool1d": Translation(windows.average_pool),
+    "max_pool": Translation(windows.max_pool),
+    "max_pool1d": Translation(windows.max_pool),
+    "global_avg_pool": Translation(windows.global_average_pool),
+    FOLD: _one_layer(windows.FoldedConv2D),
+    "batch_norm": _one_layer(norms.batch_norm),
+    "layer_norm": _one_layer(norms.layer_norm),
+    "rms_norm": _one_layer(norms.rms_norm),
+    "group_norm": _one_layer(norms.group_norm),
+    "attention": Translation(sequences.attention),
+    "lstm": _one_layer(sequences.lstm),
+    "gru": _one_layer(sequences.gru),
+    "flatten": _one_layer(lambda layer: layers.Flatten()),
+    "dropout": _one_layer(lambda layer: layers.Dropout(layer.rate)),
     "residual": Translation(_residual),
-    "add": Translation(_add),
-    FOLD: Translation(FoldedConv2D),
-}
-
-# Each gives a layer's activation as Keras takes it: by name, or as a function.
-ACTIVATIONS: dict[str, Callable[[Layer], Any]] = {
-    "relu": lambda layer: "relu",
-    # At exactly zero, Keras's own has the gradient 1 rather than the slope, on some engines.
-    "leaky_relu": lambda layer: lambda x: ops.where(x > 0, x, layer.slope * x),
-    "tanh": lambda layer: "tanh",
-    "sigmoid": lambda layer: "sigmoid",
-    "gelu": lambda layer: "gelu",
-}
-
-OPTIMIZERS = {"sgd": _sgd, "adam": _adam, "adamw": _adam}
-
-LOSSES: dict[str, Callable[[], keras.losses.Loss]] = {
-    "cross_entropy": lambda: keras.losses.SparseCategoricalCrossentropy(from_logits=True),
-    "binary_cross_entropy": lambda: keras.losses.BinaryCrossentropy(from_logits=True),
-    "mse": keras.losses.MeanSquaredError,
+    "repeat": Translation(_repeat),
+    **dict.fromkeys(WEIGHTLESS, Translation(_weightless)),
 }
