@@ -14,15 +14,19 @@ from harness.worker.folding import count_folds, with_folds
 from harness.worker.tuning import BatchStack, is_small, keep_freed_memory, stacked_batches
 from jax import lax
 
-from .model import ACTIVATIONS, LAYERS, LOSSES, TUNED_LOSSES, ForwardPass, Tensor, Tensors, forward
-from .optimizers import build_optimizer
+from .activations import ACTIVATIONS
+from .forward_pass import ForwardPass, Tensor, Tensors
+from .losses import LOSSES
+from .model import LAYERS, forward
+from .optimizers import OPTIMIZERS, build_optimizer
+from .windows import CONVOLUTION_LAYOUTS
 
 
 class State(NamedTuple):
     """Everything that a training step changes."""
 
     parameters: Tensors
-    statistics: Tensors  # batch norm's running means and variances
+    statistics: Tensors  # batch norm's running means and variances, and frozen tensors
     optimizer: Any = None
     key: Tensor = None  # dropout's random key
 
@@ -30,7 +34,19 @@ class State(NamedTuple):
 class Jax(Backend):
     """The backend for JAX."""
 
-    features = frozenset({"inputs", *LAYERS, *ACTIVATIONS})
+    features = frozenset(
+        {
+            *LAYERS,
+            *ACTIVATIONS,
+            *LOSSES,
+            *OPTIMIZERS,
+            *("inputs", "sequences", "dense_on_last_axis", "shortcut", "tied_to", "frozen"),
+            *("oblong", "padding", "dilation", "groups", "bias", "count_padding"),
+            *("unbiased", "slope", "label_smoothing", "sequence_loss"),
+            *("schedule", "clip_value", "clip_norm", "l2", "decay_matrices_only"),
+            *("rate_in_velocity", "epsilon_after_correction", "epsilon_outside_root"),
+        }
+    )
 
     @classmethod
     def start_device(cls, setup: Setup) -> None:
@@ -49,14 +65,12 @@ class Jax(Backend):
                 jax.config.update("jax_cpu_enable_async_dispatch", False)
             self.techniques.append("one-thread")
         self.device = jax.devices(setup.device)[0]  # raises where there is no such device
-        self.optimizer = build_optimizer(setup.optimizer)
-        self.loss = TUNED_LOSSES[setup.loss] if tuned else LOSSES[setup.loss]
 
         folds = count_folds(setup.layers) if tuned and on_cpu else 0
         self.layers = with_folds(setup.layers, enabled=folds > 0)
         # On a CPU, XLA's convolutions are several times slower inside a loop than outside. So the
         # loop is compiled there only if folding has turned every one into a matrix product.
-        convolutions = sum(layer.type == "conv2d" for layer in walk(setup.layers))
+        convolutions = sum(layer.type in CONVOLUTION_LAYOUTS for layer in walk(setup.layers))
         self.loop = tuned and (not on_cpu or folds == convolutions)
 
         self.predict = jax.jit(self._predict)
@@ -79,7 +93,7 @@ class Jax(Backend):
     def train(self, epochs: Epochs) -> None:
         setup = self.setup
         # optax's states start at zero, and making them with NumPy compiles nothing.
-        shapes = jax.eval_shape(self.optimizer.init, self.state.parameters)
+        shapes = jax.eval_shape(build_optimizer(setup).init, self.state.parameters)
         zeros = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
         key = jax.random.PRNGKey(setup.seed) if setup.has("dropout") else None
         optimizer, key = jax.device_put((zeros, key), self.device)
@@ -92,7 +106,7 @@ class Jax(Backend):
     def _train_by_epoch(self, epochs: Epochs) -> None:
         for order in epochs:
             stacks = stacked_batches(self.setup, order)
-            self.state, loss_sum = self.epoch(self.state, stacks, *self.data)
+            self.state, loss_sum = self.epoch(self.state, stacks, self._rates(epochs), *self.data)
             epochs.end(float(loss_sum) / len(order))
 
     def _train_by_step(self, epochs: Epochs) -> None:
@@ -100,45 +114,61 @@ class Jax(Backend):
         for _ in epochs:
             state = self.state
             losses = []
-            for rows in epochs.batches():
-                state, loss = self.step(state, setup.x[rows], setup.y[rows])
+            rates = self._rates(epochs)
+            for index, rows in enumerate(epochs.batches()):
+                rate = None if rates is None else rates[index]
+                state, loss = self.step(state, setup.x[rows], setup.y[rows], rate)
                 losses.append(loss)
             self.state = state
             epochs.end(losses)
 
+    def _rates(self, epochs: Epochs) -> Array | None:
+        """The rate of each batch, or None where the rate is a constant of the compiled step.
+
+        Zeros fill up a short epoch, so that one compiled loop serves every epoch.
+        """
+        if self.setup.optimizer.schedule is None:
+            return None
+        missing = self.setup.steps_per_epoch - len(epochs.rates)
+        return np.pad(epochs.rates, (0, missing)).astype(np.float32)
+
     def _epoch(
-        self, state: State, stacks: list[BatchStack], x: Tensor, y: Tensor
+        self, state: State, stacks: list[BatchStack], rates: Tensor, x: Tensor, y: Tensor
     ) -> tuple[State, Tensor]:
         """The state after one epoch, and the sum of its rows' losses."""
 
         def step(
-            batches: Tensor, index: Tensor, carry: tuple[State, Tensor]
+            batches: Tensor, steps_before: Tensor, index: Tensor, carry: tuple[State, Tensor]
         ) -> tuple[State, Tensor]:
             state, loss_sum = carry
             rows = batches[index]
             x_batch = x.take(rows, axis=0, mode="clip")
             y_batch = y.take(rows, axis=0, mode="clip")
-            state, loss = self._step(state, x_batch, y_batch)
+            rate = None if rates is None else rates[steps_before + index]
+            state, loss = self._step(state, x_batch, y_batch, rate)
             return state, loss_sum + loss * len(rows)
 
         carry = (state, np.float32(0))
+        steps_done: Tensor = 0
         for stack in stacks:
-            carry = lax.fori_loop(0, stack.used, partial(step, stack.batches), carry)
+            carry = lax.fori_loop(0, stack.used, partial(step, stack.batches, steps_done), carry)
+            steps_done += stack.used
         return carry
 
-    def _step(self, state: State, x: Tensor, y: Tensor) -> tuple[State, Tensor]:
+    def _step(self, state: State, x: Tensor, y: Tensor, rate: Tensor) -> tuple[State, Tensor]:
         """The state after one batch, and the batch's mean loss."""
 
         def mean_loss(parameters: Tensors) -> tuple[Tensor, tuple[Tensors, Tensor]]:
             tensors = parameters | state.statistics
             run = ForwardPass(tensors, training=True, key=state.key)
             outputs = forward(self.layers, x, run)
-            loss = self.loss(outputs, y).mean()
+            loss = LOSSES[self.setup.loss](self.setup, outputs, y).mean()
             return loss, (state.statistics | run.statistics, run.key)
 
         differentiate = jax.value_and_grad(mean_loss, has_aux=True)
         (loss, (statistics, key)), gradients = differentiate(state.parameters)
-        updates, optimizer = self.optimizer.update(gradients, state.optimizer, state.parameters)
+        update = build_optimizer(self.setup, rate).update
+        updates, optimizer = update(gradients, state.optimizer, state.parameters)
         parameters = optax.apply_updates(state.parameters, updates)
         return State(parameters, statistics, optimizer, key), loss
 

@@ -1,98 +1,67 @@
-"""The model and the loss, as pure functions of a dict of arrays."""
+"""The model, as a pure function of a dict of arrays."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
-
-import optax
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
 from harness.worker import Layer, run_graph
-from harness.worker.folding import FOLD, Fold, fold_channels_last
+from harness.worker.folding import FOLD
+from harness.worker.weightless import WEIGHTLESS
 from jax import lax
 
-Tensor = Any
-Tensors = dict[str, Tensor]
+from .activations import activate
+from .forward_pass import ForwardPass, Tensor
+from .norms import batch_norm, group_norm, layer_norm, rms_norm
+from .recurrent import gru, lstm
+from .windows import average_pool, convolution, folded_convolution, max_pool
 
-
-@dataclass
-class ForwardPass:
-    """What the layers read during one forward pass, and what they leave for the next."""
-
-    tensors: Tensors
-    training: bool
-    key: Tensor = None  # dropout's random key
-    statistics: Tensors = field(default_factory=dict)  # batch norm's new means and variances
-
-    def tensor(self, layer: Layer, part: str) -> Tensor:
-        """One of the layer's own tensors."""
-        return self.tensors[layer.key(part)]
+_OPERATORS = SimpleNamespace(
+    reshape=jnp.reshape,
+    transpose=jnp.transpose,
+    concatenate=jnp.concatenate,
+    matmul=jnp.matmul,
+    mean=jnp.mean,
+    softmax=jax.nn.softmax,
+)
 
 
 def forward(layers: Sequence[Layer], x: Tensor, run: ForwardPass) -> Tensor:
     """Apply the layers and their activations."""
 
     def apply(layer: Layer, *inputs: Tensor) -> Tensor:
-        return _activate(layer, LAYERS[layer.type](run, layer, *inputs))
+        return activate(layer, LAYERS[layer.type](run, layer, *inputs))
 
     return run_graph(layers, x, apply)
 
 
-def _activate(layer: Layer, x: Tensor) -> Tensor:
-    if layer.activation is None:
-        return x
-    return ACTIVATIONS[layer.activation](layer, x)
-
-
 def _dense(run: ForwardPass, layer: Layer, x: Tensor) -> Tensor:
-    return x @ run.tensor(layer, "kernel") + run.tensor(layer, "bias")
+    kernel = run.tensor(layer, "kernel") if layer.tied is None else run.tensors[layer.tied.key]
+    if layer.settings["transposed"]:
+        kernel = kernel.T
+    return run.add_bias(layer, x @ kernel)
 
 
-def _conv2d(run: ForwardPass, layer: Layer, x: Tensor) -> Tensor:
-    kernel = run.tensor(layer, "kernel")
-    layout = ("NHWC", "HWIO", "NHWC")
-    strides = (layer.stride, layer.stride)
-    convolved = lax.conv_general_dilated(x, kernel, strides, layer.pads, dimension_numbers=layout)
-    return convolved + run.tensor(layer, "bias")
+def _embedding(run: ForwardPass, layer: Layer, tokens: Tensor) -> Tensor:
+    vectors = jnp.take(run.tensor(layer, "table"), tokens, axis=0)
+    if layer.settings["padding_token"] is None:
+        return vectors
+    is_padding = tokens[..., None] == layer.settings["padding_token"]
+    return jnp.where(is_padding, lax.stop_gradient(vectors), vectors)
 
 
-def _fold(run: ForwardPass, fold: Fold, x: Tensor) -> Tensor:
-    kernel = run.tensor(fold, "kernel")
-    bias = run.tensor(fold, "bias")
-    return fold_channels_last(jnp, fold, x, kernel, bias, partial(_activate, fold.conv))
+def _constant(run: ForwardPass, layer: Layer, x: Tensor) -> Tensor:
+    return jnp.broadcast_to(run.tensor(layer, "value"), (len(x), *layer.output))
 
 
-def _reduce_windows(layer: Layer, x: Tensor, start: float, combine: Any) -> Tensor:
-    window = (1, layer.size, layer.size, 1)
-    strides = (1, layer.stride, layer.stride, 1)
-    return lax.reduce_window(x, start, combine, window, strides, "VALID")
-
-
-def _batch_norm(run: ForwardPass, layer: Layer, x: Tensor) -> Tensor:
-    running_mean = run.tensor(layer, "mean")
-    running_variance = run.tensor(layer, "variance")
-    if run.training:
-        axes = tuple(range(x.ndim - 1))
-        mean = x.mean(axes)
-        variance = x.var(axes)
-        new_mean = layer.momentum * running_mean + (1 - layer.momentum) * mean
-        new_variance = layer.momentum * running_variance + (1 - layer.momentum) * variance
-        run.statistics[layer.key("mean")] = new_mean
-        run.statistics[layer.key("variance")] = new_variance
-    else:
-        mean = running_mean
-        variance = running_variance
-    normalized = (x - mean) * lax.rsqrt(variance + layer.epsilon)
-    return normalized * run.tensor(layer, "scale") + run.tensor(layer, "bias")
-
-
-def _layer_norm(run: ForwardPass, layer: Layer, x: Tensor) -> Tensor:
-    centred = x - x.mean(-1, keepdims=True)
-    variance = x.var(-1, keepdims=True)
-    normalized = centred * lax.rsqrt(variance + layer.epsilon)
-    return normalized * run.tensor(layer, "scale") + run.tensor(layer, "bias")
+def _attention(run: ForwardPass, layer: Layer, x: Tensor) -> Tensor:
+    rows, length, _ = x.shape
+    by_head = (rows, length, layer.settings["heads"], layer.settings["head_size"])
+    query = run.project(layer, x, "query_").reshape(by_head)
+    key = run.project(layer, x, "key_").reshape(by_head)
+    value = run.project(layer, x, "value_").reshape(by_head)
+    mixed = jax.nn.dot_product_attention(query, key, value, is_causal=layer.settings["causal"])
+    return run.project(layer, mixed.reshape(rows, length, -1), "output_")
 
 
 def _dropout(run: ForwardPass, layer: Layer, x: Tensor) -> Tensor:
@@ -104,38 +73,38 @@ def _dropout(run: ForwardPass, layer: Layer, x: Tensor) -> Tensor:
     return jnp.where(kept, x / keep_probability, 0)
 
 
+def _residual(run: ForwardPass, layer: Layer, x: Tensor) -> Tensor:
+    return forward(layer.shortcut, x, run) + forward(layer.layers, x, run)
+
+
+def _weightless(run: ForwardPass, layer: Layer, *inputs: Tensor) -> Tensor:
+    return WEIGHTLESS[layer.type](_OPERATORS, layer, *inputs)
+
+
 # Each takes the pass, the layer and the layer's inputs.
 LAYERS: dict[str, Callable[..., Tensor]] = {
+    **dict.fromkeys(WEIGHTLESS, _weightless),
     "dense": _dense,
-    "conv2d": _conv2d,
-    "avg_pool": lambda run, layer, x: _reduce_windows(layer, x, 0.0, lax.add) / layer.size**2,
-    "max_pool": lambda run, layer, x: _reduce_windows(layer, x, -jnp.inf, lax.max),
+    "embedding": _embedding,
+    "positions": lambda run, layer, x: x + run.tensor(layer, "table"),
+    "constant": _constant,
+    "attention": _attention,
+    "lstm": lstm,
+    "gru": gru,
+    "conv1d": convolution,
+    "conv2d": convolution,
+    "avg_pool": average_pool,
+    "avg_pool1d": average_pool,
+    "max_pool": max_pool,
+    "max_pool1d": max_pool,
     "flatten": lambda run, layer, x: x.reshape(len(x), -1),
-    "global_avg_pool": lambda run, layer, x: x.mean((1, 2)),
-    "batch_norm": _batch_norm,
-    "layer_norm": _layer_norm,
+    "global_avg_pool": lambda run, layer, x: x.mean(tuple(range(1, x.ndim - 1))),
+    "batch_norm": batch_norm,
+    "layer_norm": layer_norm,
+    "group_norm": group_norm,
+    "rms_norm": rms_norm,
     "dropout": _dropout,
-    "residual": lambda run, layer, x: x + forward(layer.layers, x, run),
-    "add": lambda run, layer, first, *others: sum(others, start=first),
-    FOLD: _fold,
-}
-
-ACTIVATIONS: dict[str, Callable[[Layer, Tensor], Tensor]] = {
-    "relu": lambda layer, x: jax.nn.relu(x),
-    # At exactly zero, JAX's own leaky_relu has the gradient 1 rather than the slope.
-    "leaky_relu": lambda layer, x: jnp.where(x > 0, x, layer.slope * x),
-    "tanh": lambda layer, x: jnp.tanh(x),
-    "sigmoid": lambda layer, x: jax.nn.sigmoid(x),
-    "gelu": lambda layer, x: jax.nn.gelu(x, approximate=False),
-}
-
-LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "cross_entropy": optax.softmax_cross_entropy_with_integer_labels,
-    "binary_cross_entropy": optax.sigmoid_binary_cross_entropy,
-    "mse": optax.squared_error,
-}
-# Picking the label's logit takes a gather, and its gradient a scatter. XLA fuses neither with its
-# neighbours, so tuned mode multiplies by one-hot labels instead.
-TUNED_LOSSES = LOSSES | {
-    "cross_entropy": lambda z, y: optax.softmax_cross_entropy(z, jax.nn.one_hot(y, z.shape[1]))
+    "residual": _residual,
+    "repeat": lambda run, layer, x: forward(layer.layers, x, run),
+    FOLD: folded_convolution,
 }
