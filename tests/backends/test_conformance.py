@@ -12,6 +12,7 @@ import harness
 from harness.launch.manifests import built_in_backends
 from tests.making import needs_data, small_task
 from tests.random_models import write_random_task
+from tests.random_modern_models import write_modern_task
 
 FRAMEWORKS = ["keras", "torch", "chainer", "jax"]
 
@@ -42,6 +43,12 @@ def test_the_probes_pass(backend, mode):
 def test_random_models_agree_with_the_reference(backend):
     tasks = [write_random_task(Path(), seed) for seed in (7, 102, 1, 5)]  # the last two branch
     assert_all_verified(harness.verify(tasks, backend, tune_for="step"), backend)
+
+
+@pytest.mark.parametrize("backend", FRAMEWORKS)
+def test_random_modern_models_agree_with_the_reference(backend):
+    tasks = [write_modern_task(Path(), seed) for seed in (3, 4, 5)]
+    assert_all_verified(harness.matrix(tasks, backend), backend)
 
 
 def test_every_backend_and_mode_reaches_the_same_loss_in_each_epoch():
