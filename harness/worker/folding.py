@@ -187,6 +187,9 @@ def _is_worth_folding(conv: Layer, pool: Layer) -> bool:
     # A fold knows only plain square windows: no groups, dilation, missing bias and so on.
     if conv.features or pool.features:
         return False
+    # A fold activates a whole block's outputs side by side, and a softmax would mix them.
+    if conv.activation == "softmax":
+        return False
     pool_tiles_image = conv.stride == 1 and pool.size == pool.stride == 2
     patch_values = conv.size**2 * conv.input[-1]
     return pool_tiles_image and patch_values <= MAX_PATCH
