@@ -36,7 +36,12 @@ def _absolute_error(setup: Setup, outputs: Tensor, targets: Tensor) -> Tensor:
 
 
 def _huber(setup: Setup, outputs: Tensor, targets: Tensor) -> Tensor:
-    return optax.huber_loss(outputs, targets, delta=setup.huber_delta)
+    # The gradient of optax's huber_loss adds delta and takes it away again, which loses the digits
+    # of an error much smaller than delta.
+    delta = setup.huber_delta
+    errors = outputs - targets
+    size = jnp.abs(errors)
+    return jnp.where(size <= delta, errors * errors / 2, delta * (size - delta / 2))
 
 
 LOSSES: dict[str, Callable[[Setup, Tensor, Tensor], Tensor]] = {
