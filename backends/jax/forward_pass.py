@@ -30,4 +30,10 @@ class ForwardPass:
 
     def project(self, layer: Layer, x: Tensor, prefix: str) -> Tensor:
         """`x` times the layer's kernel whose part begins with `prefix`, plus that kernel's bias."""
-        return self.add_bias(layer, x @ self.tensor(layer, f"{prefix}kernel"), f"{prefix}bias")
+        return self.affine(layer, x, self.tensor(layer, f"{prefix}kernel"), f"{prefix}bias")
+
+    def affine(self, layer: Layer, x: Tensor, kernel: Tensor, bias_part: str = "bias") -> Tensor:
+        """The last axis of `x` times a kernel, plus a bias if the layer has it."""
+        # On a CPU, XLA trains faster on a plain matrix than on a stack of them.
+        rows = x.reshape(-1, x.shape[-1])
+        return self.add_bias(layer, rows @ kernel, bias_part).reshape(*x.shape[:-1], -1)

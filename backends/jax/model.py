@@ -39,7 +39,7 @@ def _dense(run: ForwardPass, layer: Layer, x: Tensor) -> Tensor:
     kernel = run.tensor(layer, "kernel") if layer.tied is None else run.tensors[layer.tied.key]
     if layer.settings["transposed"]:
         kernel = kernel.T
-    return run.add_bias(layer, x @ kernel)
+    return run.affine(layer, x, kernel)
 
 
 def _embedding(run: ForwardPass, layer: Layer, tokens: Tensor) -> Tensor:
