@@ -10,7 +10,7 @@ import pytest
 
 import harness
 from harness.launch.manifests import built_in_backends
-from tests.making import needs_data, small_task
+from tests.making import dense, needs_data, small_task, write_task
 from tests.random_models import write_random_task
 from tests.random_modern_models import write_modern_task
 
@@ -49,6 +49,15 @@ def test_random_models_agree_with_the_reference(backend):
 def test_random_modern_models_agree_with_the_reference(backend):
     tasks = [write_modern_task(Path(), seed) for seed in (3, 4, 5)]
     assert_all_verified(harness.matrix(tasks, backend), backend)
+
+
+def test_a_softmax_before_a_pool_and_a_wide_huber_loss_are_exact_on_jax():
+    random = np.random.RandomState(0)
+    arrays = {"x": random.standard_normal((20, 6, 6, 1)), "y": random.standard_normal(20)}
+    conv = {"type": "conv2d", "filters": 3, "kernel": 3, "activation": "softmax"}
+    layers = [conv, {"type": "avg_pool", "size": 2}, {"type": "flatten"}, dense(1)]
+    task = write_task(Path(), "corners", arrays, layers, loss="huber", huber_delta=1000.0)
+    assert_all_verified(harness.verify(task, "jax", mode="tuned"), "jax")
 
 
 def test_every_backend_and_mode_reaches_the_same_loss_in_each_epoch():
