@@ -99,7 +99,8 @@ def test_jobs_may_not_share_a_gpu():
         harness.matrix("iris", "torch", device="cuda", jobs=2)
 
 
-def test_the_benchmark_fixture_keeps_its_times_under_the_profiler():
+def test_the_benchmark_fixture_keeps_its_times_under_the_profiler(monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # it turns benchmarks off
     Path("test_one.py").write_text(
         "def test_one(benchmark_training):\n"
         f"    benchmark_training({str(small_task())!r}, {str(EXAMPLE)!r}, out='out')\n"
